@@ -1,0 +1,1 @@
+"""The published baselines, one file per paper, and the controls."""

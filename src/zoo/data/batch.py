@@ -1,0 +1,132 @@
+"""What a model reads: a few contexts, each with any number of comments."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+Input = Literal["nearby", "frames", "audio", "title", "description", "transcript", "knowledge"]
+INPUTS: tuple[Input, ...] = get_args(Input)
+SIGNALS: tuple[Input, ...] = ("frames", "audio")
+
+Split = Literal["train", "dev", "test"]
+SPLITS: tuple[Split, ...] = get_args(Split)
+HELD_OUT: tuple[Split, ...] = ("dev", "test")
+
+ListKind = Literal["balanced", "same-video", "release", "likes"]
+LIST_KINDS: tuple[ListKind, ...] = get_args(ListKind)
+
+
+@dataclass(frozen=True)
+class Features:
+    """What made a dataset's frame or audio features, and the shape of one."""
+
+    extractor: str
+    shape: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    """At least one feature from around a clip, in time order.
+
+    Attributes:
+        values: (F, *shape) float32.
+        offsets: (F,) seconds from the clip's own.
+        features: What made the values.
+    """
+
+    values: NDArray[np.float32]
+    offsets: NDArray[np.float32]
+    features: Features
+
+
+@dataclass(frozen=True)
+class Nearby:
+    """Another viewer's comment, `offset` seconds from the clip. The offset is never 0."""
+
+    text: str
+    offset: int
+
+
+@dataclass(frozen=True)
+class Context:
+    """All that a clip shows. An absent input is empty, and `Context()` shows nothing.
+
+    Attributes:
+        nearby: Closest first.
+        knowledge: Facts, one string each.
+        progress: How far into its video a live clip is, from 0 to 1.
+    """
+
+    nearby: tuple[Nearby, ...] = ()
+    frames: Signal | None = None
+    audio: Signal | None = None
+    title: str = ""
+    description: str = ""
+    transcript: str = ""
+    knowledge: tuple[str, ...] = ()
+    progress: float | None = None
+
+    def without(self, inputs: Iterable[Input]) -> Self:
+        emptied = {name: getattr(Context, name) for name in inputs}
+        return replace(self, **emptied) if emptied else self
+
+    def texts(self) -> list[str]:
+        """The nearby comments, then what is written or said in the video."""
+        about = (self.title, self.description, self.transcript)
+        return [*(comment.text for comment in self.nearby), *filter(None, about)]
+
+
+@dataclass(frozen=True)
+class CandidateList:
+    """Texts to rank. The first `humans` are the right answers."""
+
+    kind: ListKind
+    texts: Sequence[str]
+    humans: int
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A held-out moment with its answers. Only the evaluator reads it.
+
+    Attributes:
+        index: Position among the clips of its split.
+        second: None for a whole-video clip.
+        needs: The one input that predicts the references; known for generated data only.
+    """
+
+    index: int
+    video_id: str
+    second: int | None
+    references: Sequence[str]
+    lists: Sequence[CandidateList]
+    needs: Input | None = None
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Contexts and their comments. It holds text, since each model has its own tokenizer.
+
+    Attributes:
+        comments: For each context, its targets (training) or candidates (ranking).
+        clips: In evaluation, the clip behind each context.
+        filler: A repeat that keeps an idle device in step with the rest. It counts for nothing.
+    """
+
+    contexts: Sequence[Context]
+    comments: Sequence[Sequence[str]]
+    clips: Sequence[Clip] = ()
+    filler: bool = False
+
+    @property
+    def texts(self) -> list[str]:
+        """All comments, context by context: the order of every per-comment result."""
+        return [text for group in self.comments for text in group]
+
+    @property
+    def owners(self) -> NDArray[np.int64]:
+        """(C,) the context of each comment."""
+        return np.repeat(np.arange(len(self.contexts)), [len(group) for group in self.comments])

@@ -1,0 +1,143 @@
+"""Cut a dataset into batches. A batch depends only on the seed, the epoch and its number."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from torch.utils.data import Dataset, DistributedSampler
+
+from zoo.data.batch import Batch, Clip, Context, Input
+from zoo.data.contexts import context_at
+from zoo.data.store import REFERENCES, Store
+
+GROUP_SIZE = 8
+Position = tuple[int, int]  # epoch, batch
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Which of the processes this one is."""
+
+    rank: int = 0
+    processes: int = 1
+
+
+class TrainingBatches(Dataset[Batch]):
+    """The training comments, grouped by moment. An epoch holds each target once.
+
+    Every batch but the last has `batch_size` comments over all processes together, so the
+    number of devices changes neither the batches nor the gradients.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        batch_size: int,
+        seed: int,
+        without: Sequence[Input],
+        drop_context: float,
+        drop_nearby: float,
+        shard: Shard,
+    ) -> None:
+        self.store, self.batch_size, self.seed, self.shard = store, batch_size, seed, shard
+        self.without, self.drop_context, self.drop_nearby = without, drop_context, drop_nearby
+        starts, counts = store.moments("train")
+        if store.manifest.kind == "hot":
+            counts = np.minimum(counts, REFERENCES)
+        groups = -(-counts // GROUP_SIZE)
+        before = GROUP_SIZE * (np.arange(groups.sum()) - np.repeat(groups.cumsum() - groups, groups))
+        self.starts = np.repeat(starts, groups) + before
+        self.sizes = np.minimum(np.repeat(counts, groups) - before, GROUP_SIZE)
+        self.targets = int(counts.sum())
+        self._epoch = -1
+
+    def __len__(self) -> int:
+        return -(-self.targets // self.batch_size)
+
+    def __getitem__(self, position: Position) -> Batch:
+        epoch, number = position
+        self._shuffle(epoch)
+        low, high = number * self.batch_size, min((number + 1) * self.batch_size, self.targets)
+        places = range(self._ends.searchsorted(low, "right"), self._ends.searchsorted(high) + 1)
+        mine = places[self.shard.rank :: self.shard.processes]
+        contexts, comments = [], []
+        for place in mine or places[:1]:
+            group = self._order[place]
+            start, size = self.starts[group], self.sizes[group]
+            begins = self._ends[place] - size  # a group may straddle two batches
+            rows = slice(start + max(low - begins, 0), start + min(high - begins, size))
+            contexts.append(self._context(start, self._luck[place]))
+            comments.append(self.store.texts[rows].to_pylist())
+        return Batch(contexts, comments, filler=not mine)
+
+    def _shuffle(self, epoch: int) -> None:
+        if epoch != self._epoch:
+            rng = np.random.default_rng([self.seed, epoch])
+            self._order = rng.permutation(len(self.sizes))
+            self._luck = rng.random(len(self.sizes))
+            self._ends = self.sizes[self._order].cumsum()
+            self._epoch = epoch
+
+    def _context(self, row: int, luck: float) -> Context:
+        if luck < self.drop_context:
+            return Context()
+        context = context_at(self.store, *self.store.moment_of(row)).without(self.without)
+        lonely = luck < self.drop_context + self.drop_nearby
+        return context.without(["nearby"]) if lonely else context
+
+
+class ClipBatches(Dataset[Batch]):
+    """Held-out clips. All processes take equally many steps, and each clip counts once."""
+
+    def __init__(
+        self,
+        store: Store,
+        clips: Sequence[Clip],
+        comments_of: Callable[[Clip], Sequence[str]],
+        clips_per_batch: int,
+        without: Sequence[Input],
+        shard: Shard,
+    ) -> None:
+        self.store, self.clips, self.comments_of = store, clips, comments_of
+        self.size, self.without, self.shard = clips_per_batch, without, shard
+
+    def __len__(self) -> int:
+        return -(-len(self.clips) // (self.size * self.shard.processes))
+
+    def __getitem__(self, position: Position) -> Batch:
+        start = (position[1] * self.shard.processes + self.shard.rank) * self.size
+        if clips := self.clips[start : start + self.size]:
+            return self._batch(clips)
+        return replace(self._batch(self.clips[:1]), filler=True)
+
+    def _batch(self, clips: Sequence[Clip]) -> Batch:
+        moments = [(self.store.video_numbers[clip.video_id], clip.second or 0) for clip in clips]
+        contexts = [context_at(self.store, *moment).without(self.without) for moment in moments]
+        return Batch(contexts, [self.comments_of(clip) for clip in clips], clips)
+
+
+def references(clip: Clip) -> Sequence[str]:
+    return clip.references
+
+
+def candidates(clip: Clip) -> Sequence[str]:
+    """Each text of the clip's lists once, sorted, so that order gives no answer away."""
+    return sorted({text for candidate_list in clip.lists for text in candidate_list.texts})
+
+
+class Positions(DistributedSampler[Position]):
+    """The batches that remain of an epoch, from where `start` says that it stands.
+
+    The batches shard themselves. Being a DistributedSampler keeps Lightning from adding its
+    own, which repeats samples to fill the last batch.
+    """
+
+    def __init__(self, batches: int, start: Callable[[], Position] = lambda: (0, 0)) -> None:
+        self.batches, self.start = batches, start
+
+    def __len__(self) -> int:
+        return self.batches
+
+    def __iter__(self) -> Iterator[Position]:
+        epoch, first = self.start()
+        return ((epoch, number) for number in range(first, self.batches))

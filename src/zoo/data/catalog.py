@@ -1,0 +1,47 @@
+"""Open a dataset by name, generating or downloading a built-in one on first use."""
+
+import shutil
+from pathlib import Path
+
+from zoo.data.store import Store
+from zoo.errors import UserError, unknown_name
+from zoo.registry import BUILT_IN_DATASETS, MANIFEST, data_root, dataset_folder, dataset_names
+
+
+def open_dataset(name: str, root: str | Path | None = None) -> Store:
+    folder = dataset_folder(name, root)
+    if not (folder / MANIFEST).exists():
+        if name not in BUILT_IN_DATASETS:
+            remedy = f"Create it in {data_root(root)} with: zoo import {name} PATH"
+            raise unknown_name("dataset", name, dataset_names(root), remedy)
+        _build(name, folder)
+    return Store.open(folder)
+
+
+def _build(name: str, folder: Path) -> None:
+    # Imported here, so that opening a stored dataset does not pay for the writer's libraries.
+    from zoo.data import demo
+    from zoo.data.releases import livebot
+    from zoo.data.releases.download import download
+    from zoo.data.releases.layouts import read_release
+    from zoo.data.writer import write_dataset, writing
+
+    with writing(folder):
+        if (folder / MANIFEST).exists():  # another process built it while this one waited
+            return
+        if name != "livebot":
+            write_dataset(folder, demo.live() if name == "demo" else demo.hot())
+            return
+        downloads = folder.with_name(f".{name}.download")
+        try:
+            source = read_release(download(livebot.URL, downloads))
+            if source is None:
+                shutil.rmtree(downloads)
+                raise UserError("the download does not hold the release's files.")
+        except UserError as error:
+            cause = str(error).removesuffix(livebot.HOW_TO_GET).strip()
+            raise UserError(
+                f"livebot is not in {folder.parent}, and {cause}\n{livebot.HOW_TO_GET}"
+            ) from error
+        write_dataset(folder, source)
+        shutil.rmtree(downloads, ignore_errors=True)

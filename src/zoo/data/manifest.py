@@ -1,0 +1,76 @@
+"""The description of a stored dataset. Replacing this one file switches to a new version."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+from zoo.data.batch import Features, Input
+from zoo.errors import UserError
+from zoo.files import read_json, write_json
+from zoo.registry import MANIFEST
+
+FORMAT = 1
+Kind = Literal["live", "hot"]
+
+
+@dataclass(frozen=True)
+class ContextRecipe:
+    """How much a clip shows, in training as in testing. The defaults are Livebot's.
+
+    Attributes:
+        comments: At most this many nearby comments, taken from seconds -1, +1, -2, +2, ...
+        comment_reach: ... up to this many seconds away.
+        timed: False if the release gives no times for them: their order then stands in.
+        frames: At most this many frames and seconds of audio, the nearest ...
+        frame_reach: ... up to this many seconds away. A whole-video clip spreads them evenly.
+    """
+
+    comments: int = 5
+    comment_reach: int = 3
+    timed: bool = True
+    frames: int = 5
+    frame_reach: int = 4
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """Attributes:
+    source: "tables", "generated", or the name of a release.
+    kind: "live" comments have a time in the video; "hot" ones are about all of it.
+    fingerprint: A digest of the contents, and the name of the folder that holds them.
+    files: The size of each file in that folder, to notice damage without reading it.
+    """
+
+    source: str
+    kind: Kind
+    recipe: ContextRecipe
+    features: dict[Input, Features]
+    fingerprint: str
+    files: dict[str, int]
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / MANIFEST, {"format": FORMAT, **asdict(self)})
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        path = folder / MANIFEST
+        try:
+            fields = read_json(path)
+            if (version := fields.pop("format")) > FORMAT:
+                raise UserError(f"{path} has format {version}, from a newer zoo. Upgrade zoo.")
+            fields["recipe"] = ContextRecipe(**fields["recipe"])
+            fields["features"] = {
+                name: Features(entry["extractor"], tuple(entry["shape"]))
+                for name, entry in fields["features"].items()
+            }
+            return cls(**fields)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise damaged(folder, f"{path} cannot be read ({error})") from error
+
+
+def damaged(folder: Path, cause: str) -> UserError:
+    return UserError(
+        f"dataset {folder.name!r} is damaged: {cause}.\n"
+        f"Build it again: zoo import {folder.name} PATH --replace\n"
+        f"For a built-in dataset, deleting {folder} is enough."
+    )

@@ -1,0 +1,1 @@
+"""Readers for the files that the papers' authors published."""

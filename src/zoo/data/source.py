@@ -1,0 +1,99 @@
+"""What a reader hands to the store, and the columns of the store's tables."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from zoo.data.batch import Features, Input
+from zoo.data.manifest import ContextRecipe, Kind
+
+MAX_SECONDS = 7 * 24 * 3600
+TEXTS = pl.List(pl.String)
+
+VIDEOS = pl.Schema(
+    {
+        "video_id": pl.String(),
+        "split": pl.String(),
+        "title": pl.String(),
+        "description": pl.String(),
+        "transcript": pl.String(),
+        "category": pl.String(),
+        "duration": pl.Float64(),
+        "knowledge": TEXTS,
+    }
+)
+COMMENTS = pl.Schema(
+    {
+        "video_id": pl.String(),
+        "time": pl.Float64(),
+        "text": pl.String(),
+        "likes": pl.Int64(),
+        "replies": pl.Int64(),
+        "posted_at": pl.Datetime("us"),
+    }
+)
+CONTEXTS = pl.Schema(
+    {
+        "video_id": pl.String(),
+        "second": pl.Int32(),
+        "nearby": TEXTS,
+        "offsets": pl.List(pl.Int32),
+        "knowledge": TEXTS,
+    }
+)
+CLIPS = pl.Schema(
+    {
+        "video_id": pl.String(),
+        "second": pl.Int32(),
+        "references": TEXTS,
+        "needs": pl.String(),
+        "humans": TEXTS,
+        "distractors": TEXTS,
+    }
+)
+
+
+def conform(table: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """The table with exactly the schema's columns. Missing ones are null."""
+    return table.select(
+        (pl.col(name) if name in table.columns else pl.repeat(None, pl.len()))
+        .cast(dtype)
+        .alias(name)
+        for name, dtype in schema.items()
+    )
+
+
+@dataclass(frozen=True)
+class SignalSource:
+    """Frame or audio features, read one video at a time.
+
+    Attributes:
+        videos: Yields a video's id, its (F,) ascending times and its (F, *shape) values.
+    """
+
+    features: Features
+    videos: Iterable[tuple[str, NDArray[np.float32], NDArray[np.float32]]]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A dataset before it is stored. Tables may leave out the columns that they lack.
+
+    Attributes:
+        name: Where it comes from, for the manifest.
+        contexts: Contexts that a release ships. Other moments get theirs from the comments.
+        clips: Evaluation clips that a release ships, with its own candidate list in
+            `humans` and `distractors`. Splits without any get theirs from the comments.
+    """
+
+    name: str
+    kind: Kind
+    videos: pl.DataFrame
+    comments: pl.DataFrame
+    contexts: pl.DataFrame = field(default_factory=CONTEXTS.to_frame)
+    clips: pl.DataFrame = field(default_factory=CLIPS.to_frame)
+    signals: Mapping[Input, SignalSource] = field(default_factory=dict)
+    recipe: ContextRecipe = field(default_factory=ContextRecipe)

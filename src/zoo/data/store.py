@@ -1,0 +1,143 @@
+"""Read a stored dataset: Parquet tables and memory-mapped features."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from zoo.data.batch import CandidateList, Clip, Features, Input, Split
+from zoo.data.manifest import Manifest, damaged
+
+REFERENCES = 5  # of a clip; also the targets of a hot-comment video
+
+
+def moment_keys(videos: Any, seconds: Any) -> Any:
+    """Integers that sort by video, then second. Seconds may be a little out of range."""
+    return (np.asarray(videos, dtype=np.int64) << 32) + seconds
+
+
+class Track:
+    """The frame or audio features of all videos."""
+
+    def __init__(self, folder: Path, name: Input, features: Features, videos: int) -> None:
+        self.features = features
+        index = pq.read_table(folder / f"{name}.parquet")
+        self.times: NDArray[np.float32] = index["time"].to_numpy()
+        shape = (len(index), *features.shape)
+        self.values = np.asarray(np.memmap(folder / f"{name}.f32", "<f4", "r", shape=shape))
+        found, starts, counts = np.unique(
+            index["video"].to_numpy(), return_index=True, return_counts=True
+        )
+        self.spans = np.zeros((videos, 2), dtype=np.int64)
+        self.spans[found] = np.stack([starts, starts + counts], axis=1)
+
+
+class Store:
+    """One version of a dataset. Tables are read when first used.
+
+    Videos are numbered by their row. Comments are sorted by video, then by time (live) or
+    by engagement (hot). A *moment* is one second of a video; all comments of a hot-comment
+    video share second 0.
+    """
+
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self.folder = folder
+        self.manifest = manifest
+
+    @classmethod
+    def open(cls, dataset: Path) -> "Store":
+        manifest = Manifest.read(dataset)
+        folder = dataset / manifest.fingerprint
+        for name, size in manifest.files.items():
+            if not (folder / name).is_file():
+                raise damaged(dataset, f"{folder / name} is missing")
+            if (folder / name).stat().st_size != size:
+                raise damaged(dataset, f"{folder / name} should have {size} bytes")
+        return cls(folder, manifest)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A worker process maps the features again instead of receiving a copy.
+        return type(self), (self.folder, self.manifest)
+
+    def table(self, name: str, columns: list[str] | None = None) -> pa.Table:
+        return pq.ParquetFile(self.folder / f"{name}.parquet").read(columns)
+
+    @cached_property
+    def videos(self) -> list[dict[str, Any]]:
+        return list(self.table("videos").to_pylist())
+
+    @cached_property
+    def video_numbers(self) -> dict[str, int]:
+        return {video["video_id"]: number for number, video in enumerate(self.videos)}
+
+    @cached_property
+    def texts(self) -> pa.Array:
+        return self.table("comments", ["text"])["text"].cast(pa.large_string()).combine_chunks()
+
+    @cached_property
+    def keys(self) -> NDArray[np.int64]:
+        """The moment of each comment."""
+        return self._keys_of("comments")
+
+    @cached_property
+    def tracks(self) -> dict[Input, Track]:
+        return {
+            name: Track(self.folder, name, features, len(self.videos))
+            for name, features in self.manifest.features.items()
+        }
+
+    def comments_at(self, video: int, second: int) -> list[str]:
+        start, stop = self.keys.searchsorted(moment_keys(video, np.array([second, second + 1])))
+        return list(self.texts[start:stop].to_pylist())
+
+    def shipped_context(self, video: int, second: int) -> dict[str, Any] | None:
+        """The release's own context for this moment, if it has one."""
+        keys, table = self._shipped_contexts
+        key = moment_keys(video, second)
+        row = int(keys.searchsorted(key))
+        found = row < len(keys) and keys[row] == key
+        return table.slice(row, 1).to_pylist()[0] if found else None
+
+    def moments(self, split: Split) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The first row and the number of comments of each moment in a split."""
+        starts = np.flatnonzero(np.diff(self.keys, prepend=-1))
+        counts = np.diff(starts, append=len(self.keys))
+        wanted = self._in_split(split)[self.keys[starts] >> 32]
+        return starts[wanted], counts[wanted]
+
+    def moment_of(self, row: int) -> tuple[int, int]:
+        """The video and second of a comment."""
+        return divmod(int(self.keys[row]), 1 << 32)
+
+    def split_texts(self, split: Split) -> pa.Array:
+        return self.texts.filter(self._in_split(split)[self.keys >> 32])
+
+    def clips(self, split: Split, limit: int | None = None) -> list[Clip]:
+        """The frozen clips of a held-out split. Their order is random, so any head is a sample."""
+        live = self.manifest.kind == "live"
+        return [
+            Clip(
+                index=index,
+                video_id=self.videos[row["video"]]["video_id"],
+                second=row["second"] if live else None,
+                references=row["references"],
+                lists=[CandidateList(**fields) for fields in row["lists"]],
+                needs=row["needs"],
+            )
+            for index, row in enumerate(self.table(f"{split}-clips")[:limit].to_pylist())
+        ]
+
+    @cached_property
+    def _shipped_contexts(self) -> tuple[NDArray[np.int64], pa.Table]:
+        return self._keys_of("contexts"), self.table("contexts", ["nearby", "offsets", "knowledge"])
+
+    def _keys_of(self, name: str) -> NDArray[np.int64]:
+        table = self.table(name, ["video", "second"])
+        return np.asarray(moment_keys(table["video"].to_numpy(), table["second"].to_numpy()))
+
+    def _in_split(self, split: Split) -> NDArray[np.bool_]:
+        return np.array([video["split"] == split for video in self.videos])

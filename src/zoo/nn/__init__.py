@@ -1,0 +1,1 @@
+"""Layers, tokenizers and decoding that models share. Tensors hold real tokens only."""

@@ -1,0 +1,1 @@
+"""Train and evaluate models, and keep the record in run folders."""
