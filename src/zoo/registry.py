@@ -2,6 +2,9 @@
 
 import os
 import re
+import sys
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 from zoo.errors import UserError, unknown_name
@@ -14,7 +17,7 @@ CONTROLS = {
 }
 MODELS = {
     "unified-transformer": "zoo.baselines.unified_transformer.UnifiedTransformer",
-    "comheat": "zoo.comheat.ComHeat",
+    "comheat": "zoo.comheat.model.ComHeat",
     **CONTROLS,
 }
 GENERATED_DATASETS = ("demo", "demo-hot")
@@ -27,13 +30,36 @@ def model_class_path(name: str) -> str:
     if "." in name:
         return name
     if name not in MODELS:
-        raise unknown_name("model", name, MODELS, "For your own, give a class path: my_file.MyModel")
+        raise unknown_name(
+            "model", name, MODELS, "For your own, give a class path: my_file.MyModel"
+        )
     return MODELS[name]
 
 
-def model_name(class_path: str) -> str:
+def model_name(path: str) -> str:
     """The short name of a class path, or the path itself if it has none."""
-    return next((name for name, path in MODELS.items() if path == class_path), class_path)
+    return next((name for name, known in MODELS.items() if known == path), path)
+
+
+def class_path(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__qualname__}"
+
+
+def import_class(path: str) -> type:
+    """The class at a path that the user gave. Files in the working folder are found too."""
+    module, _, name = path.rpartition(".")
+    try:
+        if find_spec(module.partition(".")[0]) is None:
+            sys.path.append(str(Path.cwd()))
+        found = getattr(import_module(module), name)
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
+        raise UserError(
+            f"cannot import {path}: {error}.\nA class path is module.Class, where the module "
+            "is installed or is a file in the working folder."
+        ) from error
+    if not isinstance(found, type):
+        raise UserError(f"{path} is not a class.")
+    return found
 
 
 def data_root(root: str | Path | None = None) -> Path:
@@ -50,3 +76,13 @@ def dataset_names(root: str | Path | None = None) -> list[str]:
     """The built-in datasets, then the imported ones."""
     imported = sorted(path.parent.name for path in data_root(root).glob(f"*/{MANIFEST}"))
     return list(dict.fromkeys([*BUILT_IN_DATASETS, *imported]))
+
+
+def recipes() -> dict[str, Path]:
+    """The config files that come with zoo, by names such as `comheat/small`."""
+    package = Path(__file__).parent
+    folder = (
+        package / "configs" if (package / "configs").is_dir() else package.parents[1] / "configs"
+    )
+    files = sorted(folder.rglob("*.yaml"))
+    return {file.relative_to(folder).with_suffix("").as_posix(): file for file in files}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -120,6 +120,10 @@ class Batch:
     comments: Sequence[Sequence[str]]
     clips: Sequence[Clip] = ()
     filler: bool = False
+
+    def to(self, *_: Any, **__: Any) -> Self:
+        """Lightning's move to a device. Nothing moves: a model takes over only what it reads."""
+        return self
 
     @property
     def texts(self) -> list[str]:

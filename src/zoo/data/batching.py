@@ -45,7 +45,9 @@ class TrainingBatches(Dataset[Batch]):
         if store.manifest.kind == "hot":
             counts = np.minimum(counts, REFERENCES)
         groups = -(-counts // GROUP_SIZE)
-        before = GROUP_SIZE * (np.arange(groups.sum()) - np.repeat(groups.cumsum() - groups, groups))
+        before = GROUP_SIZE * (
+            np.arange(groups.sum()) - np.repeat(groups.cumsum() - groups, groups)
+        )
         self.starts = np.repeat(starts, groups) + before
         self.sizes = np.minimum(np.repeat(counts, groups) - before, GROUP_SIZE)
         self.targets = int(counts.sum())

@@ -26,7 +26,7 @@ def context_at(store: Store, video: int, second: int) -> Context:
         description=about["description"] or "",
         transcript=about["transcript"] or "",
         knowledge=tuple(shipped.get("knowledge") or about["knowledge"] or ()),
-        progress=min(second / about["duration"], 1.0) if live and about["duration"] else None,
+        progress=min(second / store.durations[video], 1.0) if live else None,
     )
 
 

@@ -90,6 +90,19 @@ class Store:
             for name, features in self.manifest.features.items()
         }
 
+    @cached_property
+    def durations(self) -> list[float]:
+        """Each video's length: as stated, else up to its last frame, else its last comment."""
+        ends = np.ones(len(self.videos))
+        last = self.keys[np.diff(self.keys >> 32, append=-1) != 0]
+        ends[last >> 32] = (last & 0xFFFFFFFF) + 1
+        if frames := self.tracks.get("frames"):
+            shown = frames.spans[:, 1] > 0
+            ends[shown] = frames.times[frames.spans[shown, 1] - 1] + 1
+        return [
+            video["duration"] or float(end) for video, end in zip(self.videos, ends, strict=True)
+        ]
+
     def comments_at(self, video: int, second: int) -> list[str]:
         start, stop = self.keys.searchsorted(moment_keys(video, np.array([second, second + 1])))
         return list(self.texts[start:stop].to_pylist())

@@ -80,9 +80,6 @@ class _Draft:
         if source.kind == "live":
             comments = comments.sort("video", "time", maintain_order=True)
             comments = comments.with_columns(second=pl.col("time").floor().cast(pl.Int32))
-            last = comments.group_by("video").agg(pl.col("second").max() + 1)
-            ends = pl.int_range(pl.len()).replace_strict(*last, default=None)
-            videos = videos.with_columns(pl.col("duration").fill_null(ends))
         else:
             training = (videos["split"] == "train").arg_true().to_list()
             comments = by_engagement(comments, pl.col("video").is_in(training))

@@ -35,7 +35,9 @@ def read(folder: Path) -> Source:
     another video. The store rebuilds them by the recipe of the test contexts.
     """
     if missing := [name for name in FILES if not (folder / name).is_file()]:
-        raise UserError(f"the Livebot release in {folder} lacks {', '.join(missing)}.\n{HOW_TO_GET}")
+        raise UserError(
+            f"the Livebot release in {folder} lacks {', '.join(missing)}.\n{HOW_TO_GET}"
+        )
 
     comments = read_records(folder / RECORDS["train"], _training_comment)
     splits = {video_id: "train" for video_id, _, _ in comments}

@@ -1,0 +1,8 @@
+# For a CPU, offline: zoo fit --model comheat --config small --data livebot
+model:
+  class_path: comheat
+  init_args:
+    backbone: scratch
+trainer:
+  max_steps: 8000
+  gradient_clip_val: 1.0

@@ -1,0 +1,53 @@
+"""The `zoo` command. A subcommand's libraries are imported only once it is chosen."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import zoo
+from zoo.errors import UserError, unknown_name
+
+COMMANDS = {
+    "list": ("names", "Name the models, datasets and recipes"),
+    "import": ("importing", "Turn a release or your own tables into a dataset"),
+    "stats": ("stats", "Describe a dataset"),
+    "fit": ("lightning", "Train a model, then test its best checkpoint"),
+    "validate": ("lightning", "Rank and generate on the dev clips"),
+    "test": ("lightning", "Rank and generate on the test clips"),
+    "predict": ("lightning", "Generate comments for the test clips"),
+    "demo": ("demo", "Train and compare the models on generated data, offline"),
+}
+HELP = f"""usage: zoo COMMAND [OPTIONS]
+
+{zoo.__doc__}
+
+{os.linesep.join(f"  {name:<10}{summary}" for name, (_, summary) in COMMANDS.items())}
+
+Example:  zoo fit --model comheat --model.backbone scratch --data demo
+Each command has its own --help. Datasets live under $ZOO_DATA (default: ./data)."""
+
+
+def main(arguments: Sequence[str]) -> int:
+    """Run a command in this process, and return its exit code."""
+    command, *rest = arguments or ["--help"]
+    try:
+        if command in ("-h", "--help", "--version"):
+            print(zoo.__version__ if command == "--version" else HELP)
+        elif command in COMMANDS:
+            import_module(f"zoo.cli.{COMMANDS[command][0]}").main(command, rest)
+        else:
+            raise unknown_name("command", command, COMMANDS)
+    except BrokenPipeError:
+        return 141
+    except (UserError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("\nInterrupted.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def run() -> None:
+    sys.exit(main(sys.argv[1:]))

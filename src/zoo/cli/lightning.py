@@ -1,0 +1,158 @@
+"""`zoo fit`, `validate`, `test` and `predict`: a LightningCLI."""
+
+import logging
+import os
+import sys
+import warnings
+from argparse import ArgumentError
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any, cast
+
+import yaml
+from lightning import Trainer
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.utilities.warnings import PossibleUserWarning
+
+from zoo.cli import COMMANDS
+from zoo.cli.arguments import expand
+from zoo.cli.common import print_json
+from zoo.data.datamodule import CommentData
+from zoo.errors import UserError
+from zoo.files import read_json
+from zoo.model import CommentModel
+from zoo.nn.decoding import Decoding
+from zoo.report.terminal import print_metrics, print_samples
+from zoo.runs.evaluation import Command, evaluate
+from zoo.runs.folders import METRICS, PREDICTIONS
+from zoo.runs.loading import load_weights, read_checkpoint
+from zoo.runs.trainers import new_trainer
+from zoo.runs.training import fit
+
+IGNORED_WARNINGS = ("LightningCLI's args parameter", ".*LeafSpec", "predict returned None")
+
+
+class ZooCLI(LightningCLI):
+    """Parses a command's options and creates its model and data. `run` then carries it out."""
+
+    model: CommentModel
+    datamodule: CommentData
+
+    def __init__(self, command: str, arguments: list[str]) -> None:
+        self.command = command
+        example = (
+            "--model comheat --data livebot" if command == "fit" else "--ckpt_path RUN/best.ckpt"
+        )
+        try:
+            super().__init__(
+                CommentModel,
+                CommentData,
+                subclass_mode_model=True,
+                subclass_mode_data=True,
+                seed_everything_default=0,
+                args=expand(command, arguments),
+                run=False,
+                auto_configure_optimizers=False,
+                load_from_checkpoint_support=False,
+                parser_kwargs={
+                    "prog": f"zoo {command}",
+                    "usage": f"zoo {command} {example} [OPTIONS]",
+                    "description": f"{COMMANDS[command][1]}. --print_config shows every option.",
+                    "exit_on_error": False,
+                },
+            )
+        except ArgumentError as error:
+            raise UserError(f"{error}\nSee: zoo {command} --help") from error
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        def add(name: str, kind: Any, default: Any, explanation: str) -> None:
+            parser.add_argument(f"--{name}", type=kind, default=default, help=explanation)
+
+        add("out", str | None, None, "The folder to write. Default: a new one under runs/.")
+        add("ckpt_path", str | None, None, "A checkpoint; it supplies --model and --data.")
+        add("stages", str | None, None, "In fit, run only these stages, separated by commas.")
+        add("test", bool, True, "In fit, test the best checkpoint at the end.")
+        add("generate", bool, True, "When testing, generate comments as well as rank.")
+        parser.add_argument("--json", action="store_true", help="Print one JSON object.")
+        parser.add_class_arguments(Decoding, "decoding")
+
+    def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        """Only checks the options: each stage and each evaluation gets a Trainer of its own."""
+        self.trainer_options = dict(vars(self.config_init["trainer"]))
+        return new_trainer(self.trainer_options, Path())
+
+    def run(self) -> Path:
+        """Returns the folder with the results."""
+        options = self.config
+        self.model.decoding = self.config_init["decoding"]
+        self.model.generates_in_test = options["generate"]
+        shared = {
+            "trainer": self.trainer_options,
+            "seed": int(options["seed_everything"]),
+            "config": yaml.safe_load(self.parser.dump(options, skip_none=False)) | {"out": None},
+        }
+        checkpoint, out = options["ckpt_path"], options["out"]
+        if self.command == "fit":
+            stages = options["stages"] and options["stages"].replace(" ", "").split(",")
+            own = {"stages": stages or None, "ckpt_path": checkpoint, "test": options["test"]}
+            return fit(self.model, self.datamodule, out, **own, **shared)
+        if checkpoint:
+            load_weights(self.model, read_checkpoint(checkpoint))
+        command = cast(Command, self.command)
+        return evaluate(
+            self.model, self.datamodule, out, command=command, weights_from=checkpoint, **shared
+        )
+
+
+@contextmanager
+def quiet_libraries() -> Iterator[None]:
+    """Hide advice that does not apply to zoo, and show other warnings as one line."""
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    shown = set()
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            print(f"warning: {message}", file=sys.stderr)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", PossibleUserWarning)
+        for message in IGNORED_WARNINGS:
+            warnings.filterwarnings("ignore", message)
+        warnings.showwarning = show
+        yield
+
+
+def carry_out(cli: ZooCLI) -> Path:
+    """Run a command with its progress on stderr."""
+    try:
+        with redirect_stdout(sys.stderr):
+            return cli.run()
+    except MisconfigurationException as error:
+        raise UserError(f"the Trainer refuses its options: {error}") from error
+    except SystemExit:  # how Lightning ends on Ctrl-C or SIGTERM, the latter with code 0
+        if cli.command == "fit":
+            print("\nRepeat the command to resume this run.", file=sys.stderr)
+        raise KeyboardInterrupt from None
+
+
+def main(command: str, arguments: list[str]) -> None:
+    with quiet_libraries():
+        cli = ZooCLI(command, arguments)
+        folder = carry_out(cli)
+    if not cli.trainer.is_global_zero:
+        return
+    measured = command != "predict" and (folder / METRICS).exists()
+    if cli.config["json"]:
+        print_json({"folder": str(folder), **(read_json(folder / METRICS) if measured else {})})
+        return
+    if measured:
+        print_metrics([folder])
+    if (folder / PREDICTIONS).exists():
+        print_samples([folder])
+    print(f"Written to {folder}")

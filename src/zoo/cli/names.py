@@ -1,0 +1,14 @@
+"""`zoo list`."""
+
+from zoo.cli.common import new_parser, print_json
+from zoo.registry import MODELS, dataset_names, recipes
+
+
+def main(command: str, arguments: list[str]) -> None:
+    options = new_parser(command, "zoo list --json").parse_args(arguments)
+    names = {"models": list(MODELS), "datasets": dataset_names(), "recipes": list(recipes())}
+    if options.json:
+        print_json(names)
+        return
+    for kind, listed in names.items():
+        print(f"{kind}:", *listed, sep="\n  ")

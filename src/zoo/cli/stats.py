@@ -1,0 +1,32 @@
+"""`zoo stats`."""
+
+from typing import Any
+
+from zoo.cli.common import new_parser, print_json
+from zoo.data.catalog import open_dataset
+from zoo.data.stats import dataset_stats
+
+
+def main(command: str, arguments: list[str]) -> None:
+    parser = new_parser(command, "zoo stats demo")
+    parser.add_argument("name", help="a built-in or imported dataset")
+    options = parser.parse_args(arguments)
+    stats = {"name": options.name, **dataset_stats(open_dataset(options.name))}
+    if options.json:
+        print_json(stats)
+    else:
+        print_stats(stats)
+
+
+def print_stats(stats: dict[str, Any]) -> None:
+    likes = "unknown" if stats["likes"] is None else f"{stats['likes']:,}"
+    print(f"{stats['name']}: {stats['kind']} comments (source: {stats['source']})")
+    print(f"  videos    {stats['videos']:,}")
+    print(
+        f"  comments  {stats['comments']:,} ({stats['distinct_comments']:,} distinct, "
+        f"{stats['mean_characters']:.1f} characters on average)"
+    )
+    print(f"  likes     {likes}")
+    print(f"  inputs    {', '.join(stats['inputs']) or 'none'}")
+    for split, counts in stats["splits"].items():
+        print(f"  {split:<10}" + ", ".join(f"{count:,} {what}" for what, count in counts.items()))

@@ -1,0 +1,110 @@
+"""Load ComHeat's language model, or create a small one."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer, Qwen3Config
+
+from zoo.comheat.packing import ATTENTION, continue_prompts, encode_prompts
+from zoo.errors import UserError
+from zoo.nn.ragged import Ragged
+from zoo.nn.tokenizer import Tokenizer
+from zoo.nn.tree import Tree
+
+SCRATCH = "scratch"
+HEAD_WIDTH = 32
+OTHER_BACKBONE = "Choose another with --model.backbone, such as Qwen/Qwen3-0.6B or scratch."
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"cannot load the backbone {name!r}: {str(error).strip().splitlines()[0]}\n"
+            "Check the name and the connection, give the path of a downloaded copy, or train "
+            "offline with --model.backbone scratch."
+        ) from error
+
+
+def pretrained_tokenizer(name: str) -> Tokenizer:
+    with _loading(name):
+        loaded: Any = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    if not hasattr(loaded, "backend_tokenizer") or loaded.eos_token_id is None:
+        raise UserError(f"{name!r} has no fast tokenizer with an end token. {OTHER_BACKBONE}")
+    special = [index for index, token in loaded.added_tokens_decoder.items() if token.special]
+    line_break = loaded.encode("\n", add_special_tokens=False)[-1]
+    return Tokenizer(loaded.backend_tokenizer.to_str(), line_break, loaded.eos_token_id, special)
+
+
+def pretrained_lm(name: str, max_tokens: int) -> Any:
+    """A causal LM with packed attention, or a refusal if packing would change what it computes."""
+    with _loading(name):
+        lm = AutoModelForCausalLM.from_pretrained(
+            name, dtype=torch.float32, trust_remote_code=False
+        )
+    config = lm.config.get_text_config()
+    limits = [
+        getattr(config, key, None)
+        for key in ("max_position_embeddings", "sliding_window", "attention_chunk_size")
+    ]
+    if (limit := min(filter(None, limits), default=max_tokens)) < max_tokens:
+        raise UserError(
+            f"{name!r} attends to at most {limit} tokens, and a prompt with its comment may have "
+            f"{max_tokens}. Lower --model.max_prompt_tokens or --model.max_comment_tokens."
+        )
+    if not _packs_exactly(lm):
+        raise UserError(
+            f"{name!r} ({config.model_type}) cannot share a prompt between comments: it has "
+            f"recurrent layers, or attention or logits of its own kind. {OTHER_BACKBONE}"
+        )
+    return lm.train()
+
+
+def scratch_lm(vocabulary: int, width: int, layers: int) -> Any:
+    """An untrained LM of the default backbone's architecture."""
+    if width < HEAD_WIDTH or width % HEAD_WIDTH:
+        raise UserError(f"scratch_width must be a multiple of {HEAD_WIDTH}.")
+    config = Qwen3Config(
+        vocab_size=vocabulary,
+        hidden_size=width,
+        intermediate_size=2 * width,
+        num_hidden_layers=layers,
+        num_attention_heads=width // HEAD_WIDTH,
+        num_key_value_heads=width // HEAD_WIDTH,
+        head_dim=HEAD_WIDTH,
+        tie_word_embeddings=True,
+        initializer_range=0.5 * width**-0.5,
+    )
+    return AutoModelForCausalLM.from_config(config, attn_implementation=ATTENTION)
+
+
+def weights_digest(lm: torch.nn.Module) -> str:
+    """Identifies a backbone by a sample of each of its weights, whatever their precision."""
+    digest = hashlib.sha256()
+    for weight in lm.parameters():
+        sample = weight.detach().flatten()[:: max(1, weight.numel() // 256)]
+        digest.update(sample.bfloat16().float().cpu().numpy().tobytes())
+    return digest.hexdigest()[:16]
+
+
+@torch.no_grad()
+def _packs_exactly(lm: Any) -> bool:
+    """Switch to packed attention, and compare it with the LM's own on two branching comments."""
+    device = lm.device
+    plain = lm(torch.tensor([[5, 6, 7, 8, 9], [5, 6, 7, 8, 10]], device=device)).logits[:, -1]
+    try:
+        lm.set_attn_implementation(ATTENTION)
+        embed = lm.get_input_embeddings()
+        ids = Ragged.of_tokens([[11, 12], [5, 6, 7]], device)
+        prompts = encode_prompts(lm.base_model, ids.with_values(embed(ids.values)))
+        nodes = Tree.of([[9, 0], [10, 0]], [1, 1], start=8, contexts=2, device=device).nodes
+        states = continue_prompts(lm.base_model, prompts, nodes, embed(nodes.tokens))
+        packed = lm.get_output_embeddings()(states[1:])
+    except (TypeError, ValueError, KeyError, RuntimeError, AttributeError):
+        return False
+    return bool((packed - plain).abs().max() <= 1e-3 * plain.std())

@@ -1,0 +1,194 @@
+"""Turn a model's scores and comments into metrics and per-clip predictions."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from lightning import Callback, LightningModule, Trainer
+from numpy.typing import NDArray
+
+from zoo.data.batch import LIST_KINDS, Batch, CandidateList, Clip, ListKind
+from zoo.errors import UserError
+from zoo.metrics.ranking import NAMES, Ranking, expected_outcomes
+from zoo.metrics.rules import default_rule
+
+Scores = dict[str, NDArray[np.float32]]  # by rule
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A model's answers to a batch.
+
+    Attributes:
+        scores: By rule, (C,) for the batch's comments. Empty if it has none.
+        comments: Generated for each context. Empty if generation is off.
+    """
+
+    scores: Scores
+    comments: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class RankedList:
+    candidates: CandidateList
+    scores: Scores
+    repeats: bool  # a human comment equals a nearby one
+
+
+@dataclass(frozen=True)
+class ClipResult:
+    clip: Clip
+    nearby: list[str]
+    lists: list[RankedList]
+    generated: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Results:
+    """Attributes:
+    metrics: Flat, with keys such as `balanced/recall@1` and `release/sum/mrr`.
+    predictions: One record for each clip.
+    rules: For each kind of list, the rule behind the keys that name none.
+    """
+
+    metrics: dict[str, float]
+    predictions: list[dict[str, Any]]
+    rules: dict[str, str]
+
+
+class Evaluator(Callback):
+    """Collects the answers of `Trainer.test` or `Trainer.predict` from all devices."""
+
+    results: Results
+
+    def __init__(self) -> None:
+        self._clips: list[ClipResult] = []
+
+    def on_test_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Batch, *_: Any
+    ) -> None:
+        if not batch.filler:
+            self._clips += _clip_results(batch, outputs)
+
+    def on_test_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        shares: list[Any] = [self._clips] * trainer.world_size
+        if trainer.world_size > 1:
+            torch.distributed.all_gather_object(shares, self._clips)
+        clips = sorted((clip for share in shares for clip in share), key=lambda c: c.clip.index)
+        self._clips = []
+        self.results = summarise(clips)
+        if trainer.testing:
+            pl_module.log_dict(self.results.metrics, rank_zero_only=True)
+
+    def on_predict_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Batch, *_: Any
+    ) -> None:
+        self.on_test_batch_end(trainer, pl_module, outputs, batch)
+
+    def on_predict_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.on_test_epoch_end(trainer, pl_module)
+
+
+def _clip_results(batch: Batch, answers: Answers) -> list[ClipResult]:
+    if not all(np.isfinite(scores).all() for scores in answers.scores.values()):
+        raise UserError(
+            "the model gave a score that is NaN or infinite. If training diverged, "
+            "lower --model.learning_rate; otherwise try --trainer.precision 32-true."
+        )
+    results, start = [], 0
+    for index, (clip, texts) in enumerate(zip(batch.clips, batch.comments, strict=True)):
+        places = {text: start + offset for offset, text in enumerate(texts)}
+        start += len(texts)
+        nearby = [comment.text for comment in batch.contexts[index].nearby]
+        lists = []
+        for candidates in clip.lists:
+            rows = [places[text] for text in candidates.texts]
+            repeats = any(text in nearby for text in candidates.texts[: candidates.humans])
+            scores = {rule: values[rows] for rule, values in answers.scores.items()}
+            lists.append(RankedList(candidates, scores, repeats))
+        generated = answers.comments[index] if answers.comments else []
+        results.append(ClipResult(clip, nearby, lists, generated))
+    return results
+
+
+def summarise(clips: Sequence[ClipResult]) -> Results:
+    predictions: list[dict[str, Any]] = [
+        {
+            "video_id": result.clip.video_id,
+            "second": result.clip.second,
+            "nearby": result.nearby,
+            "references": result.clip.references,
+            "generated": result.generated,
+            "lists": [],
+        }
+        for result in clips
+    ]
+    results = Results({}, predictions, {})
+    for kind in LIST_KINDS:
+        _add_kind(kind, clips, results)
+    return results
+
+
+def _add_kind(kind: ListKind, clips: Sequence[ClipResult], results: Results) -> None:
+    found = [
+        (n, x) for n, clip in enumerate(clips) for x in clip.lists if x.candidates.kind == kind
+    ]
+    if not found:
+        return
+    owners, lists = zip(*found, strict=True)
+    video_ids, numbers = np.unique([clips[n].clip.video_id for n in owners], return_inverse=True)
+    video = torch.from_numpy(numbers)
+    lists_of_clip = Counter(owners)
+    weight = 1 / torch.tensor([lists_of_clip[owner] for owner in owners]).double()
+    sizes = torch.tensor([len(x.candidates.texts) for x in lists])
+    columns = torch.arange(int(sizes.max()))
+    is_human = columns < torch.tensor([x.candidates.humans for x in lists])[:, None]
+    scores = {}
+    for rule in lists[0].scores:
+        scores[rule] = torch.full(is_human.shape, -torch.inf)
+        values = np.concatenate([x.scores[rule] for x in lists])
+        scores[rule][columns < sizes[:, None]] = torch.from_numpy(values)
+    default = results.rules[kind] = default_rule(kind, list(scores))
+
+    def measure(prefix: str, rule: str, wanted: Sequence[bool] | None = None) -> None:
+        rows = torch.tensor(wanted or [True] * len(lists))
+        if not rows.any():
+            return
+        ranking = Ranking(len(video_ids), sync_on_compute=False)
+        ranking.update(scores[rule][rows], is_human[rows], video[rows], weight[rows])
+        for name, value in ranking.compute().items():
+            if kind != "likes":
+                results.metrics[f"{prefix}/{name}"] = float(value)
+            elif name.split("/")[0] == "recall@1":  # of two candidates
+                results.metrics[f"{prefix}/{name.replace('recall@1', 'accuracy')}"] = float(value)
+        if wanted:
+            results.metrics[f"{prefix}/lists"] = int(rows.sum())
+
+    measure(kind, default, [True] * len(lists))
+    results.metrics[f"{kind}/size"] = float(sizes.double().mean())
+    for rule in scores:
+        measure(f"{kind}/{rule}", rule)
+    if any(clip.nearby for clip in clips):
+        measure(f"{kind}/repeated", default, [x.repeats for x in lists])
+        measure(f"{kind}/novel", default, [not x.repeats for x in lists])
+    needs = [clips[owner].clip.needs for owner in owners]
+    for name in sorted(filter(None, set(needs))):
+        measure(f"{kind}/needs-{name}", default, [need == name for need in needs])
+
+    outcomes = {rule: expected_outcomes(scores[rule], is_human).tolist() for rule in scores}
+    for row, (owner, ranked) in enumerate(found):
+        results.predictions[owner]["lists"].append(
+            {
+                "kind": kind,
+                "size": len(ranked.candidates.texts),
+                "repeated": ranked.repeats,
+                "top": ranked.candidates.texts[::-1][int(ranked.scores[default][::-1].argmax())],
+                "rules": {
+                    rule: {name: round(x, 6) for name, x in zip(NAMES, rows[row], strict=True)}
+                    for rule, rows in outcomes.items()
+                },
+            }
+        )

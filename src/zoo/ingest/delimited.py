@@ -1,0 +1,104 @@
+"""Read a CSV or TSV file as people save it, and find the columns that zoo knows."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import polars as pl
+
+from zoo.errors import UserError
+
+MAX_BYTES = 1 << 30
+HEADER_ROWS = 30  # the header is among the first rows
+ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+DELIMITERS = ",\t;|"
+COMMENT_FIELDS = ("text", "time", "likes", "replies", "posted_at")
+VIDEO_FIELDS = ("title", "description", "transcript", "category", "duration", "knowledge")
+FIELDS = ("video_id", *COMMENT_FIELDS, *VIDEO_FIELDS)
+
+
+def read_table(path: Path, columns: Mapping[str, str]) -> pl.DataFrame:
+    """The known fields as text, with each row's `line`. Empty cells are null.
+
+    Args:
+        columns: The header of each field that is not under its own name.
+    """
+    text = _text(path)
+    fields = {_plain(field): field for field in FIELDS} | {_plain(h): f for f, h in columns.items()}
+    delimiter, header_line, header = _find_header(path, text, fields)
+    named = {_plain(name) for name in columns.values()}
+    overridden = {fields[name] for name in header if name in named}
+    places: dict[str, int] = {}
+    for place, name in enumerate(header):
+        wanted = name in named or (name in fields and fields[name] not in overridden)
+        if wanted and places.setdefault(fields[name], place) != place:
+            raise UserError(f"{path} has two columns for {fields[name]}. Rename or delete one.")
+
+    width = max(place for place, name in enumerate(header) if name) + 1
+    rows = []
+    for line, cells in _rows(path, text, delimiter, strict=True):
+        if line <= header_line or not "".join(cells).strip():
+            continue
+        if len(cells) < width or any(cell.strip() for cell in cells[len(header) :]):
+            raise UserError(
+                f"{path}, line {line}, has {len(cells)} cells where the header has {width}.\n"
+                "Mend or delete that row. Text that holds the separator needs quotes."
+            )
+        if _plain(cells[places["video_id"]]) != header[places["video_id"]]:  # a repeated header
+            rows.append((line, *(cells[place].strip() or None for place in places.values())))
+    schema = {"line": pl.Int64(), **dict.fromkeys(places, pl.String())}
+    return pl.DataFrame(rows, schema=schema, orient="row")
+
+
+def _plain(header: str) -> str:
+    return re.sub(r"[\s_\-\ufeff]", "", header).lower()
+
+
+def _text(path: Path) -> str:
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path} is over the limit of 1 GiB for a table. Split it into several.")
+    match = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=10).best()
+    if match is None:
+        raise UserError(f"{path} is not text in a known encoding. Save it as CSV in UTF-8.")
+    return str(match)
+
+
+def _rows(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    """Each row, with the line that it starts on."""
+    csv.field_size_limit(MAX_BYTES)
+    lines = io.StringIO(text, newline=None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise UserError(
+            f"{path}, line {line}, is not a whole row ({error}).\n"
+            "Look for an unclosed quote there, or export the file again."
+        ) from error
+
+
+def _find_header(path: Path, text: str, fields: Mapping[str, str]) -> tuple[str, int, list[str]]:
+    """The delimiter, line and cells of the first row that names video_id and another field."""
+    head = text[:100_000]
+    found = []
+    for delimiter in DELIMITERS:
+        for line, cells in islice(_rows(path, head, delimiter, strict=False), HEADER_ROWS):
+            header = [_plain(cell) for cell in cells]
+            known = {fields[name] for name in header if name in fields}
+            if "video_id" in known and len(header) > 1:
+                found.append((-len(known), line, delimiter, header))
+    if not found:
+        raise UserError(
+            f"{path} has no header row with a video_id column. It begins: "
+            f"{head.strip().partition(chr(10))[0][:80]!r}\n"
+            "Name your columns, as in: --column video_id=HEADER --column text=HEADER"
+        )
+    _, line, delimiter, header = min(found)
+    return delimiter, line, header

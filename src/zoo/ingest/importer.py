@@ -1,0 +1,110 @@
+"""Import a release, or add tables to a dataset."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from zoo.data.manifest import Manifest
+from zoo.data.releases import livebot
+from zoo.data.releases.layouts import read_release
+from zoo.data.source import COMMENTS, VIDEOS, Source, conform
+from zoo.data.splits import assign_splits
+from zoo.data.store import Store
+from zoo.data.writer import write_dataset, writing
+from zoo.errors import UserError
+from zoo.ingest.tables import Notes, Tables, read_tables
+from zoo.registry import GENERATED_DATASETS, MANIFEST, dataset_folder
+
+TABLES = "tables"
+SUFFIXES = (".csv", ".tsv")
+
+
+def import_dataset(
+    name: str,
+    paths: Sequence[str | Path],
+    columns: Mapping[str, str] | None = None,
+    replace: bool = False,
+    root: str | Path | None = None,
+) -> tuple[Store, Notes]:
+    """Create or update dataset `name`. After any error, it is as it was.
+
+    Args:
+        paths: A release's folder, or tables and folders of tables.
+        columns: The header of each field that is not under its own name.
+        replace: Discard what the dataset holds. Otherwise tables add to it.
+
+    Returns:
+        The dataset, and the rows that were skipped or changed.
+    """
+    folder = dataset_folder(name, root)
+    if name in GENERATED_DATASETS:
+        raise UserError(f"{name!r} is the name of a generated dataset. Choose another.")
+    given = [Path(path) for path in paths]
+    for path in given:
+        if not path.exists():
+            raise UserError(f"{path} does not exist.")
+    release = read_release(given[0]) if len(given) == 1 and given[0].is_dir() else None
+    if release is None and name == "livebot":
+        raise UserError(
+            f"{given[0]} is not a folder with the Livebot release.\n{livebot.HOW_TO_GET}"
+        )
+    incoming = release or read_tables(_table_files(given), columns or {})
+
+    with writing(folder):
+        adding = (folder / MANIFEST).exists() and not replace
+        if adding and (held := Manifest.read(folder).source) != (
+            release.name if release else TABLES
+        ):
+            raise UserError(
+                f"dataset {name!r} came from {held}, and these files cannot be added to it.\n"
+                "Choose another name, or discard it with --replace."
+            )
+        if isinstance(incoming, Source):
+            return write_dataset(folder, incoming), {}
+        source = _merged(incoming, Store.open(folder) if adding else None)
+        return write_dataset(folder, source), incoming.notes
+
+
+def _table_files(paths: Sequence[Path]) -> list[Path]:
+    files = []
+    for path in paths:
+        inside = sorted(path.glob("[!.]*")) if path.is_dir() else []
+        found = [file for file in inside if file.suffix.lower() in SUFFIXES]
+        if path.is_dir() and not found:
+            raise UserError(f"{path} holds neither a release nor any .csv or .tsv file.")
+        files += found or [path]
+    return files
+
+
+def _merged(tables: Tables, earlier: Store | None) -> Source:
+    """The earlier dataset with the tables added. Of two values for one thing, the later wins."""
+    kind, videos, comments = tables.kind, tables.videos, tables.comments
+    if earlier:
+        if kind not in (None, earlier.manifest.kind):
+            raise UserError(
+                f"the dataset holds {earlier.manifest.kind} comments and these are {kind} ones.\n"
+                "Choose another name, or discard it with --replace."
+            )
+        kind = earlier.manifest.kind
+        stored_videos = pl.DataFrame(earlier.table("videos"))
+        stored = pl.DataFrame(earlier.table("comments"))
+        stored = stored.with_columns(video_id=stored_videos["video_id"].gather(stored["video"]))
+        videos = [conform(stored_videos, VIDEOS), *videos]
+        comments = [conform(stored, COMMENTS), *comments]
+    if kind is None or not any(map(len, comments)):
+        raise UserError(
+            "these files hold no comments. A table of comments has the columns video_id and "
+            "text; name other headers with --column text=HEADER."
+        )
+
+    def latest(table: pl.DataFrame, *keys: str) -> pl.DataFrame:
+        return table.group_by(keys, maintain_order=True).agg(pl.all().last(ignore_nulls=True))
+
+    # Equal rows of one file are different viewers' comments; equal rows of two files are not.
+    identity = ("video_id", "time", "text")
+    copy = pl.int_range(pl.len()).over(identity, order_by=["posted_at", "likes", "replies"])
+    counted = pl.concat(table.with_columns(copy=copy) for table in comments)
+    all_comments = latest(counted, *identity, "copy")
+    all_videos = assign_splits(latest(pl.concat(videos), "video_id"), all_comments)
+    return Source(TABLES, kind, all_videos, all_comments)

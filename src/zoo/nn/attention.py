@@ -1,0 +1,74 @@
+"""Attention between rows of the same context."""
+
+from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
+
+from zoo.errors import UserError
+from zoo.nn.ragged import Ragged, Rows
+from zoo.nn.tree import Nodes
+
+
+def head_grid(rows: Rows, heads: Tensor) -> Tensor:
+    """(N, H, E) -> (B, H, W, E), the layout that `attend` reads."""
+    return rows.grid(heads).transpose(1, 2)
+
+
+def attend(
+    queries: Tensor,
+    rows: Rows,
+    keys: Tensor,
+    values: Tensor,
+    mask: Tensor | None,
+    dropout: float = 0.0,
+    scale: float | None = None,
+) -> Tensor:
+    """(N, H, E) queries over (B, G, K, E) keys and values -> (N, H, E). No mask means causal."""
+    mixed = scaled_dot_product_attention(
+        head_grid(rows, queries),
+        keys,
+        values,
+        attn_mask=mask,
+        is_causal=mask is None,
+        dropout_p=dropout,
+        scale=scale,
+        enable_gqa=queries.shape[1] != keys.shape[1],
+    )
+    return rows.ungrid(mixed.transpose(1, 2))
+
+
+class Attention(nn.Module):
+    """Multi-head attention from packed rows to a memory, or along a prefix tree."""
+
+    def __init__(self, width: int, heads: int, memory_width: int | None = None) -> None:
+        super().__init__()
+        if heads < 1 or width % heads:
+            raise UserError(f"a width of {width} cannot be split into {heads} heads.")
+        self.heads = heads
+        self.query = nn.Linear(width, width)
+        self.key_value = nn.Linear(memory_width or width, 2 * width)
+        self.out = nn.Linear(width, width)
+
+    def forward(self, states: Tensor, rows: Rows, source: Ragged | Nodes | None = None) -> Tensor:
+        """(N, D) -> (N, D).
+
+        Args:
+            source: A memory to read; the tree that the states lie on, for causal
+                self-attention; or None, for self-attention over each whole context.
+        """
+        if isinstance(source, Nodes):
+            known = source.remember(self, self.key_value(states))
+            keys, values = self._split(source.all_rows, known)
+            mask = source.ancestry
+        else:
+            source = source or Ragged(states, rows)
+            if self not in source.projections:
+                source.projections[self] = self._split(source.rows, self.key_value(source.values))
+            keys, values = source.projections[self]
+            mask = source.rows.visible
+        queries = self.query(states).unflatten(1, (self.heads, -1))
+        mixed: Tensor = self.out(attend(queries, rows, keys, values, mask).flatten(1))
+        return mixed
+
+    def _split(self, rows: Rows, both: Tensor) -> tuple[Tensor, Tensor]:
+        keys, values = head_grid(rows, both.unflatten(1, (2 * self.heads, -1))).chunk(2, dim=1)
+        return keys, values

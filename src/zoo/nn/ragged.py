@@ -1,0 +1,112 @@
+"""Rows of many contexts in one tensor, without padding.
+
+Indices are worked out on the host with numpy, so a step never waits for the device.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+Indices = NDArray[np.int64]
+
+
+def to_device(array: NDArray[Any], device: torch.device) -> Tensor:
+    return torch.from_numpy(array).to(device, non_blocking=True)
+
+
+class Rows:
+    """Which context owns each of N rows, and their places in a (contexts, width) grid.
+
+    Only attention and recurrence need the grid; all other layers work on the rows.
+
+    Attributes:
+        slots: (N,) each row's number among those of its context.
+    """
+
+    def __init__(self, owners: Indices, contexts: int, device: torch.device) -> None:
+        self.owners, self.contexts, self.device = owners, contexts, device
+        self.counts = np.bincount(owners, minlength=contexts)
+        self.width = max(1, int(self.counts.max(initial=0)))
+        order = owners.argsort(kind="stable")
+        self.slots = np.empty_like(owners)
+        self.slots[order] = (
+            np.arange(len(owners)) - (self.counts.cumsum() - self.counts)[owners[order]]
+        )
+        cells = owners * self.width + self.slots
+        is_grid = np.array_equal(cells, np.arange(contexts * self.width))
+        self._cells = None if is_grid else to_device(cells, device)
+
+    @classmethod
+    def of_sizes(cls, sizes: Sequence[int], device: torch.device) -> Self:
+        return cls(np.repeat(np.arange(len(sizes)), sizes), len(sizes), device)
+
+    @cached_property
+    def positions(self) -> Tensor:
+        return to_device(self.slots, self.device)
+
+    @cached_property
+    def visible(self) -> Tensor:
+        """(B, 1, 1, W) attention mask. A context with no rows shows one cell of zeros."""
+        shown = np.arange(self.width) < np.maximum(self.counts, 1)[:, None]
+        return to_device(shown[:, None, None], self.device)
+
+    def grid(self, rows: Tensor) -> Tensor:
+        """(N, ...) -> (B, W, ...), with zeros in unused cells."""
+        if self._cells is not None:
+            cells = rows.new_zeros(self.contexts * self.width, *rows.shape[1:])
+            rows = cells.index_copy_(0, self._cells, rows)
+        return rows.unflatten(0, (self.contexts, self.width))
+
+    def ungrid(self, grid: Tensor) -> Tensor:
+        """(B, W, ...) -> (N, ...)."""
+        cells = grid.flatten(0, 1)
+        return cells if self._cells is None else cells.index_select(0, self._cells)
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """Any number of rows for each context.
+
+    Attributes:
+        values: (N, ...).
+        projections: Attention keeps its keys and values of these rows here, so they are
+            computed once for all the comments and decoding steps that read them.
+    """
+
+    values: Tensor
+    rows: Rows
+    projections: dict[Hashable, tuple[Tensor, Tensor]] = field(default_factory=dict)
+
+    @classmethod
+    def of_tokens(cls, sequences: Sequence[Sequence[int]], device: torch.device) -> Self:
+        tokens = np.fromiter(chain.from_iterable(sequences), dtype=np.int64)
+        return cls(to_device(tokens, device), Rows.of_sizes(list(map(len, sequences)), device))
+
+    @classmethod
+    def of_arrays(
+        cls, arrays: Sequence[NDArray[np.float32]], dtype: torch.dtype, device: torch.device
+    ) -> Self:
+        values = to_device(np.concatenate(arrays), device).to(dtype)
+        return cls(values, Rows.of_sizes(list(map(len, arrays)), device))
+
+    @classmethod
+    def join(cls, *parts: "Ragged") -> Self:
+        """Each context's rows of the first part, then of the second, and so on."""
+        owners = np.concatenate([part.rows.owners for part in parts])
+        rows = Rows(owners, parts[0].rows.contexts, parts[0].rows.device)
+        return cls(torch.cat([part.values for part in parts]), rows)
+
+    def with_values(self, values: Tensor) -> Self:
+        return type(self)(values, self.rows)
+
+    def mean(self) -> Tensor:
+        """(B, D) the mean row of each context; zeros for one that has none."""
+        counts = to_device(np.maximum(self.rows.counts, 1), self.rows.device)
+        return self.rows.grid(self.values).sum(dim=1) / counts[:, None]

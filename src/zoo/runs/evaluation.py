@@ -1,0 +1,115 @@
+"""Evaluate a model, and write its metrics, predictions and provenance."""
+
+import json
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+from lightning import LightningModule, Trainer, seed_everything
+
+import zoo
+from zoo.data.datamodule import CommentData
+from zoo.errors import UserError
+from zoo.evaluator import Evaluator
+from zoo.files import write_json, write_text
+from zoo.model import CommentModel
+from zoo.registry import class_path, model_name
+from zoo.runs import folders
+from zoo.runs.configs import run_name
+from zoo.runs.folders import CONFIG, METRICS, PREDICTIONS, PROVENANCE, Config
+from zoo.runs.trainers import TrainerOptions, new_trainer
+
+Command = Literal["validate", "test", "predict"]
+LIBRARIES = ("torch", "lightning", "torchmetrics", "transformers", "tokenizers", "peft")
+
+
+def evaluate(
+    model: CommentModel,
+    data: CommentData,
+    out: str | Path | None = None,
+    *,
+    command: Command = "test",
+    trainer: TrainerOptions | None = None,
+    seed: int = 0,
+    weights_from: str | Path | None = None,
+    config: Config | None = None,
+) -> Path:
+    """Rank and generate on the dev or test clips, or (predict) only generate on the test clips.
+
+    Args:
+        out: The folder for the results. Default: a new one, inside the checkpoint's run.
+        trainer: Keyword arguments for the Trainer.
+        weights_from: The checkpoint that the model was loaded from, for the record.
+        config: What to save as config.yaml.
+
+    Returns:
+        The folder.
+    """
+    if model.stages and not model.is_built:
+        raise UserError("this model has no trained weights. Run zoo fit, then give --ckpt_path.")
+    seed_everything(seed, workers=True, verbose=False)
+    data.evaluated_split = "dev" if command == "validate" else "test"
+    if not model.stages:
+        model.adapt(data)
+    subject = {
+        "command": command,
+        "model": model_name(class_path(type(model))),
+        "dataset": data.name,
+    }
+    run = folders.run_of(weights_from) if weights_from else None
+    default = run / f"{command}-{data.name}" if run else folders.RUNS / run_name(model, data)
+    folder = folders.results_folder(out, default, subject)
+
+    left_out = model.unreadable(data.features)
+    provenance = {
+        "format": folders.FORMAT,
+        **subject,
+        "source": data.store.manifest.source,
+        "fingerprint": data.store.manifest.fingerprint,
+        "split": data.evaluated_split,
+        "inputs": [name for name in data.inputs if name in model.reads and name not in left_out],
+        "inputs_left_out": left_out,
+        "checkpoint": weights_from and str(weights_from),
+        "seed": seed,
+        "decoding": asdict(model.decoding),
+        "versions": {"zoo": zoo.__version__} | {name: version(name) for name in LIBRARIES},
+    }
+    runner = new_trainer(trainer or {}, folder, _Recorder(folder, provenance, config))
+    if command == "predict":
+        runner.predict(model, datamodule=data, return_predictions=False)
+    else:
+        runner.test(model, datamodule=data, verbose=False)
+    return folder
+
+
+class _Recorder(Evaluator):
+    """Writes the results in the process that has them, which need not be the caller's."""
+
+    def __init__(self, folder: Path, provenance: dict[str, Any], config: Config | None) -> None:
+        super().__init__()
+        self.folder, self.provenance, self.config = folder, provenance, config
+
+    def on_test_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        super().on_test_epoch_end(trainer, pl_module)
+        if trainer.is_global_zero:
+            self._write(trainer)
+        trainer.strategy.barrier()
+
+    def _write(self, trainer: Trainer) -> None:
+        results = self.results
+        lines = (json.dumps(clip, ensure_ascii=False) + "\n" for clip in results.predictions)
+        write_text(self.folder / PREDICTIONS, "".join(lines))
+        if self.config:
+            trained_here = (self.folder / folders.STATE).exists()
+            name = f"{self.provenance['command']}-{CONFIG}" if trained_here else CONFIG
+            folders.write_config(self.folder / name, self.config)
+        measured = {
+            "clips": len(results.predictions),
+            "rules": results.rules,
+            "precision": trainer.precision,
+            "devices": f"{trainer.world_size} × {trainer.strategy.root_device.type}",
+        }
+        write_json(self.folder / PROVENANCE, self.provenance | measured)
+        if trainer.testing:
+            write_json(self.folder / METRICS, results.metrics)

@@ -1,0 +1,53 @@
+"""Create the Trainer of a stage or an evaluation from the user's options."""
+
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from lightning import Callback, Trainer
+from lightning.pytorch import callbacks as lightning_callbacks
+from lightning.pytorch.plugins.io import CheckpointIO
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
+
+from zoo.errors import UserError
+from zoo.runs.checkpointer import AtomicCheckpointIO
+from zoo.runs.progress import ProgressBar
+
+TrainerOptions = dict[str, Any]
+
+
+def new_trainer(
+    options: TrainerOptions, folder: Path, *callbacks: Callback, **defaults: Any
+) -> Trainer:
+    """A Trainer that shares no state with earlier ones, apart from the user's loggers."""
+    given = {
+        name: value if name == "logger" else deepcopy(value)
+        for name, value in options.items()
+        if value is not None
+    }
+    theirs, plugins = _listed(given.pop("callbacks", [])), _listed(given.pop("plugins", []))
+    if given.get("enable_progress_bar", True) and not _has(theirs, lightning_callbacks.ProgressBar):
+        theirs.append(ProgressBar())
+    if not _has(plugins, CheckpointIO):
+        plugins.append(AtomicCheckpointIO())
+    settings = {
+        "default_root_dir": folder,
+        "enable_checkpointing": _has(theirs, lightning_callbacks.Checkpoint),
+        "enable_model_summary": False,
+        "num_sanity_val_steps": 0,
+        "logger": False,
+    }
+    try:
+        return Trainer(
+            callbacks=[*theirs, *callbacks], plugins=plugins, **(settings | defaults | given)
+        )
+    except (ValueError, MisconfigurationException) as error:
+        raise UserError(f"the Trainer refuses its options: {error}") from error
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _has(items: list[Any], kind: type) -> bool:
+    return any(isinstance(item, kind) for item in items)

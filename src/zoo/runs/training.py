@@ -1,0 +1,140 @@
+"""Train a model's stages in order. Each hands its best checkpoint to the next."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from lightning import seed_everything
+from lightning.pytorch.loggers import CSVLogger
+
+from zoo.data.datamodule import CommentData
+from zoo.errors import UserError, unknown_name
+from zoo.files import link
+from zoo.model import CommentModel, Stage
+from zoo.runs import folders
+from zoo.runs.checkpointer import Checkpointer
+from zoo.runs.configs import describe, run_name
+from zoo.runs.evaluation import evaluate
+from zoo.runs.folders import BEST, LAST, Config
+from zoo.runs.loading import load_weights, read_checkpoint
+from zoo.runs.progress import TimeEstimate, say
+from zoo.runs.trainers import TrainerOptions, new_trainer
+
+
+def fit(
+    model: CommentModel,
+    data: CommentData,
+    out: str | Path | None = None,
+    *,
+    trainer: TrainerOptions | None = None,
+    stages: Sequence[str] | None = None,
+    ckpt_path: str | Path | None = None,
+    seed: int = 0,
+    test: bool = True,
+    config: Config | None = None,
+) -> Path:
+    """Train, leave the best weights in `model`, and test them. Calling again resumes.
+
+    Args:
+        out: The run folder. Default: runs/MODEL-DATASET, numbered if that is taken.
+        trainer: Keyword arguments for each stage's Trainer.
+        stages: The names of the stages to run. Default: all.
+        ckpt_path: A last.ckpt to continue from, or a best.ckpt whose weights to start from.
+        config: What to save as config.yaml. Default: a description of these arguments.
+
+    Returns:
+        The run folder.
+    """
+    options = trainer or {}
+    chosen = _chosen_stages(model, stages)
+    config = config or describe(model, data, options, seed, ckpt_path, stages)
+    seed_everything(seed, workers=True, verbose=False)
+    data.clips("test" if test else "dev", limit=None if data.lists else 1)  # fail before training
+    fingerprint = data.store.manifest.fingerprint
+
+    home = folders.run_of(ckpt_path) if ckpt_path else None
+    if (
+        out is None
+        and home
+        and not folders.is_finished(home)
+        and Path(ckpt_path or "").name == LAST
+    ):
+        out = home
+    folder = folders.training_folder(out, run_name(model, data), config, fingerprint)
+    start = read_checkpoint(ckpt_path) if ckpt_path else None
+    if start:
+        load_weights(model, start)
+    elif not model.is_built:
+        model.adapt(data)
+
+    # A last.ckpt from elsewhere continues its own stage, and the earlier ones are behind it.
+    continued = None
+    if start and "optimizer_states" in start and model.stage in chosen:
+        if not (home and folder.exists() and home.samefile(folder)):
+            continued, chosen = model.stage, chosen[chosen.index(model.stage) :]
+
+    probe = new_trainer(options, folder)
+    with folders.locked(folder) if probe.is_global_zero else nullcontext():
+        if probe.is_global_zero:
+            folders.write_state(folder, config, fingerprint, finished=False)
+        say(probe, f"Run folder: {folder}")
+        record = {"config": config, "fingerprint": fingerprint}
+        for stage in chosen:
+            origin = ckpt_path if stage == continued else None
+            _fit_stage(model, data, stage, folder, options, record, origin)
+        if test:
+            best = folder / BEST if chosen else ckpt_path
+            evaluate(model, data, folder, trainer=options, seed=seed, weights_from=best)
+        if probe.is_global_zero:
+            folders.write_state(folder, config, fingerprint, finished=True)
+    return folder
+
+
+def _chosen_stages(model: CommentModel, names: Sequence[str] | None) -> list[Stage]:
+    known = [stage.name for stage in model.stages]
+    for name in names or ():
+        if name not in known:
+            raise unknown_name("stage", name, known)
+    return [stage for stage in model.stages if names is None or stage.name in names]
+
+
+def _fit_stage(
+    model: CommentModel,
+    data: CommentData,
+    stage: Stage,
+    run: Path,
+    options: TrainerOptions,
+    record: dict[str, Any],
+    resume_from: str | Path | None,
+) -> None:
+    """Train the stage, or what is left of it, and load its best weights."""
+    folder = run / stage.name
+    limited = options.get("max_epochs") is not None or options.get("max_steps", -1) != -1
+    budget = {} if limited else {"max_epochs": stage.max_epochs, "max_steps": stage.max_steps}
+    trainer = new_trainer(
+        options | budget,
+        folder,
+        Checkpointer(run, stage, record),
+        TimeEstimate(stage.name),
+        logger=CSVLogger(folder, name="logs"),
+    )
+    finished = False
+    if (folder / LAST).exists():
+        resume_from = folder / LAST
+        finished = read_checkpoint(resume_from)["run"]["finished"]
+    if not finished:
+        weights = sum(p.numel() for p in model.parameters() if p.requires_grad)
+        origin = f", resuming {resume_from}" if resume_from else ""
+        say(trainer, f"Stage {stage.name}: {weights:,} trained weights{origin}")
+        model.stage = stage
+        trainer.fit(model.train(), datamodule=data, ckpt_path=resume_from, weights_only=True)
+        if not (folder / BEST).exists():
+            raise UserError(
+                f"the budget of stage {stage.name} allows no further step. "
+                "Raise --trainer.max_steps or --trainer.max_epochs."
+            )
+    if trainer.is_global_zero:
+        for name in (BEST, LAST):
+            link(folder / name, run / name)
+    load_weights(model, read_checkpoint(folder / BEST))
