@@ -15,7 +15,6 @@ from torchmetrics import MeanMetric
 
 from zoo.data.batch import SIGNALS, Batch, Context, Features, Input
 from zoo.data.datamodule import CommentData
-from zoo.errors import UserError
 from zoo.evaluator import Answers, Evaluator
 from zoo.nn.decoding import Decoding
 from zoo.nn.ragged import Ragged
@@ -222,7 +221,9 @@ class CommentModel(LightningModule):
             {"params": [p for p in weights if p.ndim > 1], "weight_decay": self.weight_decay},
             {"params": [p for p in weights if p.ndim <= 1], "weight_decay": 0.0},
         ]
-        optimizer = torch.optim.AdamW(groups, lr=self.learning_rate, foreach=True)
+        # Lightning cannot clip gradients for a fused optimiser under mixed precision.
+        fused = "mixed" not in self.trainer.precision
+        optimizer = torch.optim.AdamW(groups, lr=self.learning_rate, fused=fused or None)
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: self._rate(step))
         return {
             "optimizer": optimizer,

@@ -65,6 +65,10 @@ class ZooCLI(LightningCLI):
             )
         except ArgumentError as error:
             raise UserError(f"{error}\nSee: zoo {command} --help") from error
+        except ValueError as error:  # the parser wraps what a datamodule raises
+            if isinstance(error.__cause__, UserError):
+                raise error.__cause__ from None
+            raise
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         def add(name: str, kind: Any, default: Any, explanation: str) -> None:

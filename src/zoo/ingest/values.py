@@ -69,7 +69,7 @@ def date(text: str, day_first: bool | None) -> datetime | None:
     try:
         # A part that the text lacks is taken from the default, so two defaults reveal it.
         first, second = (
-            parser.parse(text, datetime(year, month, 1), dayfirst=bool(pair and day_first))
+            parser.parse(text, default=datetime(year, month, 1), dayfirst=bool(pair and day_first))
             for year, month in ((2000, 1), (2004, 3))
         )
         if first != second:

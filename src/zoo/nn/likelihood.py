@@ -9,7 +9,8 @@ from torch.utils.checkpoint import checkpoint
 
 from zoo.nn.ragged import Indices, to_device
 
-MAX_LOGITS = 1 << 24
+MAX_LOGITS = 1 << 22
+MIN_ROWS = 128  # fewer would leave the matrix product waiting for memory
 Head = Callable[[Tensor], Tensor]
 
 
@@ -23,7 +24,7 @@ def token_log_probs(
         cells = to_device(rows * log_probs.shape[1] + tokens, chunk.device)
         return log_probs.view(-1).index_select(0, cells)
 
-    size = max(1, MAX_LOGITS // vocabulary)
+    size = max(MIN_ROWS, MAX_LOGITS // vocabulary)
     if len(states) <= size:
         return pick(states, sources, targets)
     parts = []

@@ -45,6 +45,7 @@ class Checkpointer(Callback):
         if (self.folder / BEST).exists():
             self.best = read_checkpoint(self.folder / BEST)["run"]["best"]
         self.finished = False
+        self._saving: str | None = None
         self._next_save = 0.0
         self._earlier_seconds = 0.0
         self._started = time.monotonic()
@@ -92,6 +93,9 @@ class Checkpointer(Callback):
         progress = {"finished": self.finished, "best": self.best, "seconds": seconds}
         checkpoint["run"] = self.record | progress
         _rewind_to_next_batch(checkpoint["loops"]["fit_loop"], trainer.num_training_batches)
+        if self._saving == BEST:  # Lightning's own weights_only would skip this hook
+            for key in ("optimizer_states", "lr_schedulers", "loops", "callbacks"):
+                del checkpoint[key]
 
     def on_load_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
@@ -99,7 +103,9 @@ class Checkpointer(Callback):
         self._earlier_seconds = checkpoint.get("run", {}).get("seconds", 0.0)
 
     def _save(self, trainer: Trainer, name: str) -> None:
-        trainer.save_checkpoint(self.folder / name, weights_only=name == BEST)
+        self._saving = name
+        trainer.save_checkpoint(self.folder / name, weights_only=False)
+        self._saving = None
         if trainer.is_global_zero:
             link(self.folder / name, self.run / name)
 

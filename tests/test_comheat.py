@@ -1,0 +1,124 @@
+import shutil
+from pathlib import Path
+
+import plain
+import pytest
+import torch
+import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+from tokenizers import Tokenizer as Backend
+from tokenizers import decoders, models, pre_tokenizers
+from torch.testing import assert_close
+
+from zoo.comheat.model import ComHeat
+from zoo.comheat.prompt import prompt_tokens
+from zoo.data.batch import Context
+from zoo.errors import UserError
+from zoo.nn.tokenizer import Tokenizer
+from zoo.testing import CHECKS, TOLERANCE, Subject, check_model
+
+SIZES = {
+    "vocab_size": 272,  # more than the tokenizer's, as in released models
+    "hidden_size": 32,
+    "intermediate_size": 48,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 8,
+    "initializer_range": 0.2,
+    "bos_token_id": 0,
+    "eos_token_id": 0,
+    "pad_token_id": None,
+}
+
+
+def save_backbone(architecture, folder="backbone", seed=0, **options):
+    """An untrained LM with a byte-level tokenizer, saved as a download would be."""
+    tokens = ["<|end|>", *sorted(pre_tokenizers.ByteLevel.alphabet())]
+    backend = Backend(models.BPE({token: index for index, token in enumerate(tokens)}, []))
+    backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    backend.decoder = decoders.ByteLevel()
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="<|end|>")
+    tokenizer.save_pretrained(folder)
+    torch.manual_seed(seed)
+    config = transformers.AutoConfig.for_model(architecture, **SIZES | options)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    return folder
+
+
+def test_a_lora_model_keeps_the_contract():
+    backbone = save_backbone("qwen3")
+    check_model(lambda: ComHeat(backbone), CHECKS)
+
+
+@pytest.mark.parametrize("architecture", ["qwen3", "llama", "gpt2", "mistral"])
+def test_packing_matches_the_backbones_own_forward_pass(architecture, tmp_path):
+    subject = Subject(lambda: ComHeat(save_backbone(architecture)), tmp_path)
+    found = subject.model.score(subject.batch)["sum"]
+    assert_close(found, plain.log_likelihood(subject.model, subject.batch), **TOLERANCE)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "options", "message"),
+    [
+        ("mistral", {"sliding_window": 64}, "at most 64 tokens"),
+        ("mamba", {}, "cannot share a prompt"),
+        ("bloom", {}, "cannot share a prompt"),
+        ("gemma2", {"final_logit_softcapping": 1.0}, "cannot share a prompt"),
+    ],
+)
+def test_a_backbone_that_packing_would_change_is_refused(tiny, architecture, options, message):
+    with pytest.raises(UserError, match=message):
+        ComHeat(save_backbone(architecture, **options)).adapt(tiny)
+
+
+def test_a_checkpoint_holds_only_what_was_trained_and_knows_its_backbone(zoo, tiny):
+    save_backbone("qwen3")
+    line = "--model.backbone backbone --data tiny --trainer.max_steps 2 --generate false"
+    fitted = zoo.json(f"fit --model comheat {line} --out run")
+    saved = torch.load("run/last.ckpt")["state_dict"]
+    assert all(".lora_" in key or key.startswith("visual.") for key in saved)
+    assert all(tensor.any() for key, tensor in saved.items() if "lora_B" in key)
+
+    shutil.move("backbone", "moved")
+    test = "test --ckpt_path run/best.ckpt --generate false"
+    assert zoo.json(f"{test} --model.backbone moved")["balanced/mrr"] == fitted["balanced/mrr"]
+    save_backbone("qwen3", seed=1)
+    assert "does not have the weights" in zoo.error(test)
+
+
+def test_a_missing_backbone_is_an_error_with_the_remedy(zoo, tiny):
+    Path("empty").mkdir()
+    assert "--model.backbone scratch" in zoo.error(
+        "fit --model comheat --model.backbone empty --data tiny"
+    )
+    assert not Path("runs").exists()
+
+
+def test_text_that_spells_a_special_token_stays_text(tiny):
+    tokenizer = ComHeat(save_backbone("llama")).make_tokenizer(tiny)
+    [ids] = tokenizer.encode(["a<|end|>b"], 50)
+    assert tokenizer.decode(ids) == "a<|end|>b"
+
+
+BYTES = Tokenizer.train(["ab"], 260)
+
+
+@given(st.integers(0, 300), st.integers(0, 300), st.integers(60, 200))
+def test_long_inputs_are_cut_before_short_ones(description, transcript, limit):
+    context = Context(title="duck", description="x" * description, transcript="y" * transcript)
+    [ids] = prompt_tokens([context], BYTES, limit)
+    assert len(ids) <= limit
+    text = BYTES.decode(ids)
+    assert text.startswith("Title:\nduck\n")
+    assert text.endswith("Comment:")
+    assert len(ids) >= limit - 1 or (text.count("x"), text.count("y")) == (description, transcript)
+
+
+@pytest.mark.hub
+def test_real_weights_score_like_their_own_forward_pass(tmp_path):
+    subject = Subject(lambda: ComHeat("HuggingFaceTB/SmolLM2-135M-Instruct"), tmp_path)
+    with torch.no_grad():
+        expected = plain.log_likelihood(subject.model, subject.batch)
+    assert_close(subject.model.score(subject.batch)["sum"], expected, **TOLERANCE)

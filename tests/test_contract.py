@@ -1,0 +1,116 @@
+import plain
+import pytest
+import torch
+from helpers import tiny_model
+from torch.testing import assert_close
+
+from zoo import generative, testing
+from zoo.baselines.unified_transformer import UnifiedTransformer
+from zoo.data import batching
+from zoo.data.batch import Batch, Context, Nearby
+from zoo.generative import GenerativeModel
+from zoo.nn import likelihood
+from zoo.registry import MODELS, import_class
+from zoo.testing import CHECKS, TOLERANCE, Subject, check_model
+
+GENERATIVE = [n for n, path in MODELS.items() if issubclass(import_class(path), GenerativeModel)]
+
+
+@pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.__name__)
+@pytest.mark.parametrize("name", MODELS)
+def test_contract(name, check):
+    check_model(lambda: tiny_model(name), [check])
+
+
+@pytest.mark.parametrize("small_passes", [False, True])
+@pytest.mark.parametrize("name", GENERATIVE)
+def test_scores_and_gradients_match_an_independent_padded_model(
+    name, small_passes, tmp_path, monkeypatch
+):
+    subject = Subject(lambda: tiny_model(name), tmp_path)
+    model, batch = subject.model, subject.batch
+    if small_passes:
+        monkeypatch.setattr(generative, "TOKENS_PER_CONTEXT", 7)
+        monkeypatch.setattr(likelihood, "MAX_LOGITS", 0)
+        monkeypatch.setattr(likelihood, "MIN_ROWS", 3)
+    results = []
+    for values in (model.likelihood(batch).log_probs, plain.log_likelihood(model, batch)):
+        weights = list(model.parameters())
+        results.append(
+            (values, torch.autograd.grad(values.mean(), weights, materialize_grads=True))
+        )
+    assert_close(*results, **TOLERANCE)
+
+    blank = Batch([Context()] * len(batch.contexts), batch.comments)
+    pmi = results[1][0] - plain.log_likelihood(model, blank)
+    assert_close(model.score(batch)["pmi"], pmi, **TOLERANCE)
+
+
+@pytest.mark.parametrize("name", GENERATIVE)
+def test_greedy_generation_matches_an_independent_uncached_model(name, tmp_path):
+    subject = Subject(lambda: tiny_model(name), tmp_path)
+    model, tokenizer = subject.model, subject.model.tokenizer
+    expected = []
+    for context in subject.batch.contexts:
+        tokens = []
+        while len(tokens) < model.decoding.max_tokens and tokenizer.end not in tokens:
+            scores = plain.next_log_probs(model, [context], [tokens])[0, -1].detach()
+            scores[[t for t in tokenizer.special if t != tokenizer.end or not tokens]] = -torch.inf
+            tokens.append(int(scores.argmax()))
+        expected.append([tokenizer.decode([t for t in tokens if t != tokenizer.end])])
+    assert model.generate(subject.batch.contexts) == expected
+
+
+def test_a_prefix_that_comments_share_is_computed_once(tmp_path):
+    model = Subject(lambda: tiny_model("unified-transformer"), tmp_path).model
+    rows = []
+    model.head.register_forward_hook(lambda _, inputs, output: rows.append(len(output)))
+    model.likelihood(Batch([Context()], [["xyz", "xyw", "xyz", "x"]]))
+    assert rows == [len(["", "x", "xy", "xyz", "xyw"])]
+
+
+class Faulty(UnifiedTransformer):
+    def __init__(self, fault: str = ""):
+        super().__init__(width=16, layers=1, heads=1, hidden=16, vocabulary_size=500)
+        self.fault = fault
+        self.unsaved = torch.rand(16) * (fault == "keeps state outside its weights")
+
+    def encode(self, contexts):
+        blind = self.fault == "ignores the context"
+        return super().encode([Context() for _ in contexts] if blind else contexts)
+
+    def decode(self, memory, nodes):
+        states = super().decode(memory, nodes) + self.unsaved
+        if self.fault == "mixes the batch":
+            return states + states.mean(dim=0)
+        if self.fault == "forgets earlier steps":
+            return states * (1 + (nodes.first > 0))
+        if self.fault == "peeks at the next token":
+            return states + self.words(nodes.tokens.roll(-1))
+        return states
+
+
+@pytest.mark.parametrize(
+    ("fault", "check"),
+    [
+        ("mixes the batch", testing.scores_match_the_plain_padded_version),
+        ("mixes the batch", testing.a_score_does_not_depend_on_the_rest_of_the_batch),
+        ("forgets earlier steps", testing.cached_decoding_matches_uncached),
+        ("keeps state outside its weights", testing.a_checkpoint_round_trip_is_exact),
+        ("peeks at the next token", testing.the_target_never_reaches_the_context),
+        ("ignores the context", testing.a_tiny_batch_can_be_overfitted),
+    ],
+)
+def test_each_check_catches_its_fault(fault, check):
+    check_model(Faulty, [check])
+    with pytest.raises(AssertionError):
+        check_model(lambda: Faulty(fault), [check])
+
+
+def test_the_contract_catches_a_context_that_shows_its_target(monkeypatch):
+    def leaking(store, video, second):
+        return Context(nearby=(Nearby(store.comments_at(video, second)[0], 1),))
+
+    monkeypatch.setattr(batching, "context_at", leaking)
+    with pytest.raises(AssertionError, match="its own target"):
+        check_model(Faulty, [testing.the_target_never_reaches_the_context])
