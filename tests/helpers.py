@@ -7,8 +7,14 @@ import torch
 
 from zoo.registry import MODELS, import_class
 
+BLOCKS = {"width": 32, "heads": 2, "hidden": 48}
 TINY = {
-    "unified-transformer": {"width": 32, "layers": 2, "heads": 2, "hidden": 48},
+    "s2s-ic": {"width": 32},
+    "frnn": {"width": 32},
+    "unified-transformer": {**BLOCKS, "layers": 2},
+    "mml-cg": {**BLOCKS, "layers": 2},
+    "klvcg": {**BLOCKS, "encoder_layers": 1, "init_std": 0.1},
+    "matching-transformer": {**BLOCKS, "layers": 2},
     "comheat": {"backbone": "scratch", "scratch_width": 64, "scratch_layers": 2},
 }
 
@@ -51,35 +57,3 @@ class RunsCode:
 
     def __reduce__(self):
         return open, ("hacked", "w")
-
-
-def write_livebot(folder, size=512, legacy=True):
-    """Six videos in Livebot's layout. Frame j of video v holds 100 v + j."""
-    folder = Path(folder)
-
-    def said(video, second, number):
-        return f"视频 {video} 第 {second} 秒 评论 {number}"
-
-    train = [
-        {"video": v, "time": t, "comment": said(v, t, n), "context": said(v, t, n + 1)}
-        for v in (0, 1)
-        for t in range(1, 13)
-        for n in range(2)
-    ]
-    write_lines(folder / "train-context.json", train)
-    for split, videos in (("dev", (2, 3)), ("test", (4, 5))):
-        records = [
-            {
-                "video": v,
-                "time": t,
-                "comment": [said(v, t, n) for n in range(5)],
-                "context": "前 一 秒 <&&&> good   job" if t > 1 else "",
-                "candidate": {said(0, 1, 0): 2, said(v, t, 0): 1, said(v, t, 1): 1, "别的 话": 3},
-            }
-            for v in videos
-            for t in (1, 6, 30)
-        ]
-        write_lines(folder / f"{split}-candidate.json", records)
-    frames = {v: {j: torch.full((size,), 100.0 * v + j) for j in range(30)} for v in range(6)}
-    torch.save(frames, folder / "res18.pkl", _use_new_zipfile_serialization=not legacy)
-    return folder

@@ -1,14 +1,16 @@
 """Each model written the plain way: padded batches, one context per comment, no cache.
 
-These read a model's weights but share none of its forward code.
+These use a model's weights and its layers that work row by row, but none of the code that
+packs, shares or caches.
 """
 
 import math
 
 import torch
-from torch.nn.functional import multi_head_attention_forward
+from torch.nn.functional import cosine_similarity, multi_head_attention_forward
 from torch.nn.utils.rnn import pad_sequence
 
+from zoo.baselines.klvcg import period
 from zoo.comheat.prompt import prompt_tokens
 
 
@@ -24,10 +26,10 @@ def ids(sequences):
     return pad([torch.tensor(sequence, dtype=torch.long) for sequence in sequences])
 
 
-def signal(model, contexts, name):
-    empty = torch.zeros(0, *model.features[name].shape)
-    signals = [getattr(context, name) for context in contexts]
-    return [torch.tensor(found.values) if found else empty for found in signals]
+def signal(layer, contexts):
+    """Each context's (F, D) vectors from a SignalLayer with one extractor."""
+    signals = [getattr(context, layer.name) for context in contexts]
+    return [layer.layers[0](torch.tensor(s.values)) if s else layer.nothing for s in signals]
 
 
 def positions(length, width):
@@ -64,28 +66,194 @@ def attention(layer, queries, memory, real, causal=False):
     return torch.where(nothing[:, :, None], layer.out.bias, mixed.transpose(0, 1))
 
 
+def residual(layer, states, inner):
+    if layer.post_norm:
+        return layer.norm(states + inner(states))
+    return states + inner(layer.norm(states))
+
+
+def attend(layer, states, memory, real, causal=False):
+    """An attention sublayer; without a memory, self-attention."""
+
+    def inner(queries):
+        return attention(layer.inner, queries, queries if memory is None else memory, real, causal)
+
+    return residual(layer, states, inner)
+
+
 def stack(layers, states, real, *memories, causal=False):
     for block in layers.blocks:
-        normed = block.norms[0](states)
-        states = states + attention(block.attentions[0], normed, normed, real, causal)
-        for index, memory in enumerate(memories, start=1):
-            states = states + attention(
-                block.attentions[index], block.norms[index](states), *memory
-            )
-        states = states + block.feed_forward(block.norms[-1](states))
+        states = attend(block.attentions[0], states, None, real, causal)
+        for layer, memory in zip(block.attentions[1:], memories, strict=True):
+            states = attend(layer, states, *memory)
+        states = block.feed_forward(states)
     return layers.norm(states), real
+
+
+def lstm(layer, inputs, real):
+    """All (B, W, D) states, and the last real one of each row, or zeros."""
+    states = layer.lstm(inputs.transpose(0, 1))[0].transpose(0, 1)
+    return states, states[range(len(states)), real.sum(dim=1) - 1] * real[:, :1]
+
+
+def unroll(decoder, inputs, state=None):
+    states = []
+    for step in inputs.unbind(1):
+        state = decoder.cell(step, state)
+        states.append(state[0])
+    return torch.stack(states, dim=1)
+
+
+def weighted(queries, memory, real):
+    scores = (queries @ memory.mT).masked_fill(~real[:, None], -1e9)
+    return (scores.softmax(dim=2) * real[:, None]) @ memory
+
+
+def mean(values, real):
+    return (values * real[:, :, None]).sum(dim=1) / real.sum(dim=1, keepdim=True).clamp(min=1)
+
+
+def joined(model, contexts):
+    return ids(
+        model.tokenizer.encode_joined([c.texts() for c in contexts], model.max_context_tokens)
+    )
+
+
+def read_each(model, encoder, texts):
+    """(C, D) an LSTM's last state for each text."""
+    tokens, real = ids([*model.tokenizer.encode(texts, model.max_text_tokens), []])
+    return lstm(encoder, model.words(tokens), real)[1][:-1]
+
+
+def placed(vectors, real):
+    return vectors + positions(*vectors.shape[1:]), real
+
+
+def s2s(model, contexts, inputs):
+    tokens, real = joined(model, contexts)
+    _, video = lstm(model.video_encoder, *pad(signal(model.frames, contexts)))
+    _, text = lstm(model.text_encoder, model.words(tokens), real)
+    summary, words = torch.cat([video, text], dim=1), model.words(ids(inputs)[0])
+    steps = torch.cat([words, summary[:, None].expand(-1, words.shape[1], -1)], dim=2)
+    return model.head(unroll(model.decoder, steps, model.initial(summary).chunk(2, dim=1)))
+
+
+def frnn(model, contexts, inputs):
+    def bilinear(layer, states, memory, real):
+        read = weighted(layer.query(states), memory, real)
+        return layer.merge(torch.cat([read, states], dim=2)).tanh()
+
+    frames, shown = pad(signal(model.frames, contexts))
+    video = lstm(model.video_encoder, frames, shown)[0], shown
+    vectors, real = pad([read_each(model, model.word_encoder, c.texts()) for c in contexts])
+    comments = bilinear(model.fuse, lstm(model.comment_encoder, vectors, real)[0], *video), real
+    states = unroll(model.decoder, model.words(ids(inputs)[0]))
+    read = bilinear(model.to_video, states, *video), bilinear(model.to_comments, states, *comments)
+    return model.head(model.merge(torch.cat(read, dim=2)))
 
 
 def unified_transformer(model, contexts, inputs):
     def embed(tokens, real):
-        return model.words(tokens) * model.scale + positions(tokens.shape[1], model.width), real
+        return placed(model.words(tokens), real)
 
-    frames, real = pad(signal(model, contexts, "frames"))
-    video = stack(model.video_encoder, model.project(frames), real)
-    joined = model.tokenizer.encode_joined([c.texts() for c in contexts], model.max_context_tokens)
-    text = stack(model.text_encoder, *embed(*ids(joined)), video)
+    video = stack(model.video_encoder, *pad(signal(model.frames, contexts)))
+    text = stack(model.text_encoder, *embed(*joined(model, contexts)), video)
     states, _ = stack(model.decoder, *embed(*ids(inputs)), video, text, causal=True)
     return model.head(states)
+
+
+def mml_cg(model, contexts, inputs):
+    frames, shown = pad(signal(model.frames, contexts))
+    _, whole = lstm(model.global_encoder, frames, shown)
+    middle = [int(abs(c.frames.offsets).argmin()) if c.frames else 0 for c in contexts]
+    centre = attend(
+        model.local_attention, frames[range(len(frames)), middle][:, None], frames, shown
+    )
+    local = model.local_output(model.local_feed_forward(centre))[:, 0]
+    memory = []
+    for context, video, moment in zip(contexts, whole, local, strict=True):
+        seconds = context.texts_by_second().values()
+        comments = [read_each(model, model.comment_encoder, texts) for texts in seconds]
+        memory.append(torch.stack([*((c @ video).softmax(0) @ c for c in comments), video, moment]))
+    tokens, real = ids(inputs)
+    return model.head(stack(model.decoder, model.words(tokens), real, pad(memory), causal=True)[0])
+
+
+def klvcg(model, contexts, inputs):
+    def embed(words, table, sequences):
+        tokens, real = ids(sequences)
+        return table(words(tokens), torch.arange(tokens.shape[1])), real
+
+    def encode(layers, vectors):
+        return stack(layers, *pad([vectors]))[0][0, : len(vectors)]
+
+    memory = []
+    for context, frames in zip(contexts, signal(model.frames, contexts), strict=True):
+        moments = torch.tensor(context.frames.offsets if context.frames else []).long() + 5
+        visual = encode(model.visual_encoder, model.timeline(frames, moments))
+
+        by_second = {0: []} | context.texts_by_second(retrieved=True)
+        sequences = model.tokenizer.encode_joined(list(by_second.values()), model.max_second_tokens)
+        words, real = embed(model.words, model.text, sequences)
+        words = torch.cat([mean(words, real)[:, None], words], dim=1)
+        real = torch.cat([torch.ones(len(real), 1, dtype=torch.bool), real], dim=1)
+        seconds = model.pooler(stack(model.word_encoder, words, real)[0][:, 0])
+        comments = encode(
+            model.context_encoder, model.timeline(seconds, torch.tensor([*by_second]) + 5)
+        )
+
+        sequences = model.tokenizer.encode_joined([context.knowledge], model.max_fact_tokens)
+        facts, real = embed(model.fact_words, model.fact_text, sequences)
+        facts = attend(model.fact_attention, facts, None, real)
+        knowledge = model.fact_feed_forward(attend(model.fact_query, seconds[None], facts, real))[0]
+
+        parts = [visual, comments, knowledge]
+        parts.insert(0, torch.cat(parts).mean(dim=0, keepdim=True))
+        fifth = model.periods.weight[period(context.progress)]
+        typed = [model.types(part + fifth, torch.tensor(kind)) for kind, part in enumerate(parts)]
+        memory.append(encode(model.cross_encoder, torch.cat(typed)))
+    states, _ = stack(
+        model.decoder, *embed(model.words, model.text, inputs), pad(memory), causal=True
+    )
+    return model.head(states)
+
+
+def matching_scores(model, batch):
+    """(C,) with a whole forward pass for each pair."""
+
+    def gate(layer, vectors, streams):
+        present = torch.stack([real[:, 0] for _, real in streams], dim=1)[:, None, :, None]
+        stacked = torch.stack(vectors, dim=2) * present  # (B, W, K, D)
+        logits = layer.weights(stacked.flatten(2)).view(stacked.shape)
+        return (logits.masked_fill(~present, -1e9).softmax(dim=2) * stacked).sum(dim=2)
+
+    def together(layer, states, others):
+        cross = layer.cross.inner
+        read = [
+            attention(a, states, *other) for a, other in zip(cross.attentions, others, strict=True)
+        ]
+        return layer.second(layer.cross.norm(states + gate(cross.gate, read, others)))
+
+    contexts = [batch.contexts[owner] for owner in batch.owners]
+    texts = ids(model.tokenizer.encode_comments(batch.texts, model.max_comment_tokens))
+    streams = [(model.words(tokens), real) for tokens, real in (texts, joined(model, contexts))]
+    streams += [pad(signal(getattr(model, name), contexts)) for name in model.streams[1:]]
+    streams = [placed(*stream) for stream in streams]
+    for block in model.blocks:
+        alone = [
+            (layer.first(attend(layer.own, states, None, real)), real)
+            for layer, (states, real) in zip(block, streams, strict=True)
+        ]
+        streams = [
+            (together(layer, alone[own][0], alone[:own] + alone[own + 1 :]), alone[own][1])
+            for own, layer in enumerate(block)
+        ]
+    pooled = []
+    for pooler, (states, real) in zip(model.poolers, streams, strict=True):
+        pooled.append(
+            pooler.weights(states).mT.masked_fill(~real[:, None], -1e9).softmax(2) @ states
+        )
+    return cosine_similarity(pooled[0], gate(model.gate, pooled[1:], streams[1:]), dim=2)[:, 0]
 
 
 def comheat(model, contexts, inputs):
@@ -93,10 +261,9 @@ def comheat(model, contexts, inputs):
     prompts = prompt_tokens(contexts, model.tokenizer, model.max_prompt_tokens)
     rows = []
     for frames, prompt, comment in zip(
-        signal(model, contexts, "frames"), prompts, inputs, strict=True
+        signal(model.frames, contexts), prompts, inputs, strict=True
     ):
-        visual = model.visual.project(frames)
-        visual = (visual + positions(*visual.shape)) * model.visual.scale
+        visual = (frames + positions(*frames.shape)) * model.visual_scale * model.word_size
         words = model.lm.get_input_embeddings()(torch.tensor(prompt + comment))
         rows.append(torch.cat([visual, words]))
     embedded, real = pad(rows)
@@ -108,7 +275,14 @@ def comheat(model, contexts, inputs):
     return pad([row[len(whole) - len(own) : len(whole)] for row, whole, own in spans])[0]
 
 
-LOGITS = {"UnifiedTransformer": unified_transformer, "ComHeat": comheat}
+LOGITS = {
+    "S2S": s2s,
+    "FusionalRNN": frnn,
+    "UnifiedTransformer": unified_transformer,
+    "MMLCG": mml_cg,
+    "KLVCG": klvcg,
+    "ComHeat": comheat,
+}
 
 
 def next_log_probs(model, contexts, prefixes):

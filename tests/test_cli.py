@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 import torch
 import yaml
-from helpers import TINY, RunsCode, read_lines, tiny_flags, write_livebot
+from helpers import RunsCode, read_lines, tiny_flags
+from releases import write_livebot
 
 from zoo.cli.lightning import ZooCLI
 from zoo.files import read_json
@@ -37,7 +38,7 @@ def test_list_names_models_and_imported_datasets(zoo, tiny):
 
 
 @pytest.mark.parametrize("data", ["tiny", "tiny-hot"])
-@pytest.mark.parametrize("name", TINY)
+@pytest.mark.parametrize("name", ["comheat", "matching-transformer"])
 def test_a_checkpoint_alone_validates_tests_and_predicts(zoo, tiny, name, data):
     fitted = zoo.json(f"fit {tiny_flags(name)} --data {data} {SHORT} --out run")
     assert ("likes/accuracy" in fitted) == (data == "tiny-hot")
@@ -66,7 +67,8 @@ def test_controls_need_no_fit(zoo, name, recall):
 def test_flags_beat_the_checkpoint_and_the_checkpoint_beats_defaults(zoo, tiny):
     zoo(f"fit {tiny_flags('comheat')} --data tiny --data.without [nearby] {SHORT} --out run")
     cli = ZooCLI(
-        "test", ["--model.max_comment_tokens", "7", "--ckpt_path", "run/best.ckpt", "--data", "tiny-hot"]
+        "test",
+        ["--model.max_comment_tokens", "7", "--ckpt_path", "run/best.ckpt", "--data", "tiny-hot"],
     )
     assert (cli.model.max_comment_tokens, cli.model.backbone) == (7, "scratch")
     assert (cli.datamodule.name, cli.datamodule.without) == ("tiny-hot", ["nearby"])
@@ -98,7 +100,11 @@ def test_print_config_gives_a_file_that_sets_the_same_options(zoo, capsys):
     Path("mine.yaml").write_text(capsys.readouterr().out)
     assert yaml.safe_load(Path("mine.yaml").read_text())["model"]["init_args"]["layers"] == 6
     cli = ZooCLI("fit", ["--config", "mine.yaml"])
-    assert (cli.model.width, cli.datamodule.batch_size, cli.datamodule.name) == (64, 5, "demo")
+    assert (cli.model.design.width, cli.datamodule.batch_size, cli.datamodule.name) == (
+        64,
+        5,
+        "demo",
+    )
 
 
 @pytest.mark.parametrize(

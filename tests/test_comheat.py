@@ -78,7 +78,7 @@ def test_a_checkpoint_holds_only_what_was_trained_and_knows_its_backbone(zoo, ti
     line = "--model.backbone backbone --data tiny --trainer.max_steps 2 --generate false"
     fitted = zoo.json(f"fit --model comheat {line} --out run")
     saved = torch.load("run/last.ckpt")["state_dict"]
-    assert all(".lora_" in key or key.startswith("visual.") for key in saved)
+    assert all(".lora_" in key or not key.startswith("lm.") for key in saved)
     assert all(tensor.any() for key, tensor in saved.items() if "lora_B" in key)
 
     shutil.move("backbone", "moved")

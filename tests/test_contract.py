@@ -6,7 +6,7 @@ from torch.testing import assert_close
 
 from zoo import generative, testing
 from zoo.baselines.unified_transformer import UnifiedTransformer
-from zoo.data import batching
+from zoo.data import contexts
 from zoo.data.batch import Batch, Context, Nearby
 from zoo.generative import GenerativeModel
 from zoo.nn import likelihood
@@ -14,6 +14,15 @@ from zoo.registry import MODELS, import_class
 from zoo.testing import CHECKS, TOLERANCE, Subject, check_model
 
 GENERATIVE = [n for n, path in MODELS.items() if issubclass(import_class(path), GenerativeModel)]
+
+
+def assert_same_with_gradients(model, fast, expected):
+    weights = list(model.parameters())
+    both = [
+        (values, torch.autograd.grad(values.mean(), weights, materialize_grads=True))
+        for values in (fast, expected)
+    ]
+    assert_close(*both, **TOLERANCE)
 
 
 @pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.__name__)
@@ -33,16 +42,11 @@ def test_scores_and_gradients_match_an_independent_padded_model(
         monkeypatch.setattr(generative, "TOKENS_PER_CONTEXT", 7)
         monkeypatch.setattr(likelihood, "MAX_LOGITS", 0)
         monkeypatch.setattr(likelihood, "MIN_ROWS", 3)
-    results = []
-    for values in (model.likelihood(batch).log_probs, plain.log_likelihood(model, batch)):
-        weights = list(model.parameters())
-        results.append(
-            (values, torch.autograd.grad(values.mean(), weights, materialize_grads=True))
-        )
-    assert_close(*results, **TOLERANCE)
+    expected = plain.log_likelihood(model, batch)
+    assert_same_with_gradients(model, model.likelihood(batch).log_probs, expected)
 
     blank = Batch([Context()] * len(batch.contexts), batch.comments)
-    pmi = results[1][0] - plain.log_likelihood(model, blank)
+    pmi = expected - plain.log_likelihood(model, blank)
     assert_close(model.score(batch)["pmi"], pmi, **TOLERANCE)
 
 
@@ -109,8 +113,15 @@ def test_each_check_catches_its_fault(fault, check):
 
 def test_the_contract_catches_a_context_that_shows_its_target(monkeypatch):
     def leaking(store, video, second):
-        return Context(nearby=(Nearby(store.comments_at(video, second)[0], 1),))
+        return Context(nearby=(Nearby(store.comments.at(video, second)[0], 1),))
 
-    monkeypatch.setattr(batching, "context_at", leaking)
+    monkeypatch.setattr(contexts, "context_at", leaking)
     with pytest.raises(AssertionError, match="its own target"):
         check_model(Faulty, [testing.the_target_never_reaches_the_context])
+
+
+def test_matching_scores_and_gradients_match_an_independent_padded_model(tmp_path):
+    subject = Subject(lambda: tiny_model("matching-transformer"), tmp_path)
+    model, batch = subject.model, subject.batch
+    shared = model.match(model.encode(batch.contexts), batch.owners, batch.texts)
+    assert_same_with_gradients(model, shared, plain.matching_scores(model, batch))

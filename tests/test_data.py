@@ -9,8 +9,8 @@ import pytest
 
 from zoo.data import demo
 from zoo.data.batch import Context, Nearby
-from zoo.data.batching import ClipBatches, Shard, TrainingBatches, references
-from zoo.data.contexts import context_at
+from zoo.data.batching import ClipBatches, Shard, TrainingBatches, TrainingSource, references
+from zoo.data.contexts import ContextBuilder, context_at
 from zoo.data.datamodule import CommentData
 from zoo.data.source import Source
 from zoo.data.store import Store
@@ -55,7 +55,9 @@ def test_a_context_stays_inside_its_video(busy):
 
 
 def training(store, shard=None, drop=0.0):
-    return TrainingBatches(store, 50, 0, [], drop, drop, shard or Shard())
+    return TrainingBatches(
+        [TrainingSource(ContextBuilder(store))], 50, 0, drop, drop, shard or Shard()
+    )
 
 
 def test_an_epoch_holds_each_target_once_in_groups_of_at_most_eight(busy):
@@ -87,7 +89,8 @@ def test_processes_share_out_the_same_batches(busy, processes):
 
     clips = busy.clips("test", 37)
     loaders = [
-        ClipBatches(busy, clips, references, 4, [], Shard(r, processes)) for r in range(processes)
+        ClipBatches(ContextBuilder(busy), clips, references, 4, Shard(r, processes))
+        for r in range(processes)
     ]
     steps = [loader[0, n] for loader in loaders for n in range(len(loaders[0]))]
     assert sorted(c.index for b in steps if not b.filler for c in b.clips) == list(range(37))
@@ -107,7 +110,7 @@ def test_lists_follow_their_recipes(busy):
     training_texts = Counter(busy.split_texts("train").to_pylist())
     for clip in clips:
         lists = {found.kind: found for found in clip.lists}
-        said = set(busy.comments_at(busy.video_numbers[clip.video_id], clip.second))
+        said = set(busy.comments.at(busy.video_numbers[clip.video_id], clip.second))
         for found in lists.values():
             assert len(set(found.texts)) == len(found.texts)
             assert set(found.texts[: found.humans]) <= set(clip.references)
@@ -147,7 +150,7 @@ def test_top_comments_allow_for_age(tmp_path):
     likes[10] *= 4  # late, and far more liked than its age explains
     dates = [datetime(2024, 1, 1) + timedelta(day) for day in range(12)]
     store = one_video(tmp_path, "hot", text=list(map(str, range(12))), likes=likes, posted_at=dates)
-    assert store.comments_at(0, 0)[0] == "10"
+    assert store.comments.at(0, 0)[0] == "10"
 
 
 def test_generated_data_depends_on_the_seed_alone(tmp_path):

@@ -36,7 +36,7 @@ def test_audio_alone_tells_the_topic_of_the_clips_that_need_it():
     def sounds(split):
         for start in store.moments(split)[0]:
             moment = store.moment_of(start)
-            said = store.comments_at(*moment)[0]
+            said = store.comments.at(*moment)[0]
             if topics := [topic for topic in demo.TOPICS["audio"] if topic in said]:
                 yield topics[0], context_at(store, *moment).audio.values.mean(axis=0)
 

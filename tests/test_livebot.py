@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -11,12 +12,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import RunsCode, snapshot, tiny_flags, write_livebot
+from helpers import RunsCode, snapshot, tiny_flags
+from releases import write_livebot
 
 from zoo.data.batch import Nearby
 from zoo.data.catalog import open_dataset
 from zoo.data.contexts import context_at
-from zoo.data.releases import livebot
+from zoo.data.releases.layouts import RELEASES
 from zoo.data.releases.torch_files import load_tensors
 
 
@@ -98,7 +100,6 @@ def test_a_faulty_release_is_named_and_changes_nothing(zoo, message):
 KILLED_IMPORT = """
 import os, sys
 from zoo.cli import main
-from zoo.data import clips, releases, writer
 import zoo.ingest.importer
 
 def die(event, arguments):
@@ -143,7 +144,8 @@ def server(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as running:
         threading.Thread(target=running.serve_forever, args=[0.01], daemon=True).start()
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(livebot, "URL", f"http://127.0.0.1:{running.server_port}/release")
+        url = f"http://127.0.0.1:{running.server_port}/release"
+        monkeypatch.setitem(RELEASES, "livebot", replace(RELEASES["livebot"], url=url))
         yield tmp_path / "site/release"
         running.shutdown()
 

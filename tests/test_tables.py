@@ -9,9 +9,10 @@ from helpers import snapshot
 from hypothesis import given
 from hypothesis import strategies as st
 
+from zoo.data import delimited
 from zoo.data.catalog import open_dataset
 from zoo.data.splits import assign_splits
-from zoo.ingest import delimited, values
+from zoo.ingest import values
 
 HEADER = ["video_id", "text", "likes", "posted_at"]
 ROWS = [
@@ -118,7 +119,7 @@ def test_a_folder_with_named_columns_and_skipped_rows(zoo):
     assert stats["notes"] == {"skipped, no text": 1, "skipped, no time": 1}
     store = open_dataset("mine")
     assert [video["title"] for video in store.videos] == ["鸭子", "没人评论"]
-    assert (store.comments_at(0, 0), store.comments_at(0, 65)) == (["早"], ["好"])
+    assert (store.comments.at(0, 0), store.comments.at(0, 65)) == (["早"], ["好"])
     assert "no file has a column 'like'" in zoo.error(
         "import mine export --column video_id=bv --column likes=like"
     )
@@ -155,7 +156,7 @@ def corpus(count):
 
 def test_splits_are_stable_as_videos_are_added_or_reordered():
     few, many = assign_splits(*corpus(200)), assign_splits(*(t.reverse() for t in corpus(1000)))
-    assert set(few.rows()) <= set(many.rows())
+    assert set(few.drop("group").rows()) <= set(many.drop("group").rows())
     shares = dict(many["split"].value_counts(normalize=True).rows())
     assert shares == pytest.approx({"train": 0.8, "dev": 0.1, "test": 0.1}, abs=0.03)
 

@@ -8,6 +8,7 @@ from torch import nn
 
 from zoo.generative import GenerativeModel
 from zoo.model import Loss, Stage
+from zoo.signals import SignalLayer
 
 
 class TwoStages(GenerativeModel):
@@ -22,11 +23,11 @@ class TwoStages(GenerativeModel):
 
     def build(self):
         self.words = nn.Embedding(len(self.tokenizer), 8)
-        self.frames = nn.Linear(self.features["frames"].shape[0], 8)
+        self.frames = SignalLayer(self.features, "frames", 8)
         self.head = nn.Linear(8, len(self.tokenizer))
 
     def encode(self, contexts):
-        return self.frames(self.signal(contexts, "frames").mean())
+        return self.frames(contexts).mean()
 
     def decode(self, memory, nodes):
         return self.dropout(self.words(nodes.tokens) + memory[nodes.rows.owners])
@@ -37,4 +38,5 @@ class TwoStages(GenerativeModel):
         if self.stage.name == "tune":
             return super().loss(batch)
         tokens = [t for ids in self.tokenizer.encode(batch.texts, 64) for t in ids]
-        return Loss(-self.head.bias.log_softmax(0)[torch.tensor(tokens)].sum(), len(tokens))
+        log_probs = self.head.bias.log_softmax(0)[torch.tensor(tokens)]
+        return {"unigrams": Loss(-log_probs.sum(), len(tokens))}

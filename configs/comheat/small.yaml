@@ -4,5 +4,4 @@ model:
   init_args:
     backbone: scratch
 trainer:
-  max_steps: 8000
-  gradient_clip_val: 1.0
+  max_steps: 4000

@@ -2,16 +2,19 @@
 model:
   class_path: unified-transformer
   init_args:
-    width: 128
-    layers: 2
+    width: 192
+    layers: 1
     heads: 4
-    hidden: 256
-    dropout: 0.0  # two epochs do not overfit
-    tie_embeddings: true  # makes repeating a nearby comment easier to learn
+    hidden: 384
+    dropout: 0.0
+    quick_start: true
     vocabulary_size: 5000
     learning_rate: 0.002
     warmup_steps: 100
     schedule: linear
+data:
+  init_args:
+    batch_size: 64
 trainer:
-  max_steps: 8000
+  max_steps: 4000
   gradient_clip_val: 1.0

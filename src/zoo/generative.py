@@ -28,6 +28,10 @@ class Likelihood(NamedTuple):
     log_probs: Tensor
     tokens: Indices
 
+    def loss(self, weight: float = 1.0) -> Loss:
+        """Cross-entropy, as a mean over tokens."""
+        return Loss(-self.log_probs.sum(), int(self.tokens.sum()), weight)
+
 
 class GenerativeModel(CommentModel, Generic[Memory]):
     """A model that encodes each context once and decodes any number of comments against it.
@@ -81,9 +85,8 @@ class GenerativeModel(CommentModel, Generic[Memory]):
             totals = totals.index_add(0, comments, log_probs)
         return Likelihood(totals, np.array(list(map(len, sequences)), dtype=np.int64))
 
-    def loss(self, batch: Batch) -> Loss:
-        log_probs, tokens = self.likelihood(batch)
-        return Loss(-log_probs.sum(), int(tokens.sum()))
+    def loss(self, batch: Batch) -> dict[str, Loss]:
+        return {"tokens": self.likelihood(batch).loss()}
 
     @torch.no_grad()
     def score(self, batch: Batch) -> dict[str, Tensor]:
@@ -128,7 +131,7 @@ def _passes(sequences: Sequence[Sequence[int]], owners: Indices, whole: bool) ->
     counts = np.bincount(owners)
     share = TOKENS_PER_CONTEXT
     if not whole:
-        share = max(1, min(share, TOKENS_PER_PASS // max(1, np.count_nonzero(counts))))
+        share = max(1, min(share, TOKENS_PER_PASS // max(1, int(np.count_nonzero(counts)))))
     order = np.array(sorted(range(len(owners)), key=lambda i: (owners[i], sequences[i])), dtype=int)
     lengths = np.array([len(sequences[comment]) for comment in order], dtype=int)
     before = lengths.cumsum() - lengths

@@ -1,8 +1,7 @@
 """CommentModel, the LightningModule that every model extends."""
 
 import os
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -11,13 +10,11 @@ import torch
 from lightning import Callback, LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor
-from torchmetrics import MeanMetric
 
-from zoo.data.batch import SIGNALS, Batch, Context, Features, Input
-from zoo.data.datamodule import CommentData
+from zoo.data.batch import Batch, Context, Features, Input
+from zoo.data.datamodule import DEFAULT_BATCH_SIZE, CommentData
 from zoo.evaluator import Answers, Evaluator
 from zoo.nn.decoding import Decoding
-from zoo.nn.ragged import Ragged
 from zoo.nn.tokenizer import Tokenizer
 from zoo.registry import class_path
 
@@ -31,21 +28,36 @@ class Stage:
 
     Attributes:
         max_epochs: With `max_steps`, the budget unless the user gives one.
+        batch_size: In comments, unless the user gives one; likewise `gradient_clip`, a norm.
         monitor: The logged value that picks the best checkpoint.
+        patience: Stop after this many validations in which it did not improve.
     """
 
     name: str
     max_epochs: int
     max_steps: int = -1
+    batch_size: int = DEFAULT_BATCH_SIZE
+    gradient_clip: float | None = None
     monitor: str = "val/loss"
     mode: Literal["min", "max"] = "min"
+    patience: int | None = None
 
 
 class Loss(NamedTuple):
-    """A sum and the number of its terms, so that the mean can be taken over all devices."""
+    """A sum and the number of its terms, so that the mean can be taken over all devices.
+
+    Attributes:
+        weight: Of that mean in the objective. With 0, it is only measured.
+    """
 
     total: Tensor
     terms: int
+    weight: float = 1.0
+
+
+def objective(parts: Iterable[Loss]) -> Tensor:
+    """The weighted sum of the parts' means."""
+    return torch.stack([part.weight * part.total / max(part.terms, 1) for part in parts]).sum()
 
 
 class CommentModel(LightningModule):
@@ -67,9 +79,11 @@ class CommentModel(LightningModule):
     """The inputs that the model can use."""
     stages: tuple[Stage, ...] = (Stage("train", max_epochs=10),)
     decoding = Decoding()
+    decoupled_decay = True
+    adam_epsilon = 1e-8
 
     tokenizer: Tokenizer
-    features: dict[Input, Features]
+    features: dict[Input, list[Features]]
     """The frame and audio features that the model was built for."""
 
     def __init__(
@@ -88,15 +102,15 @@ class CommentModel(LightningModule):
         self.stage = self.stages[0] if self.stages else None
         self.is_built = False
         self.generates_in_test = True
-        self.validation_loss = MeanMetric(nan_strategy="disable")
+        self._validation: list[dict[str, Loss]] = []
 
     # What a model defines
 
     def build(self) -> None:
         """Create the layers. `self.tokenizer` and `self.features` are set by now."""
 
-    def loss(self, batch: Batch) -> Loss:
-        """The loss of the batch's comments in the current `self.stage`."""
+    def loss(self, batch: Batch) -> dict[str, Loss]:
+        """The named parts of the batch's loss in the current `self.stage`."""
         raise NotImplementedError
 
     def score(self, batch: Batch) -> dict[str, Tensor]:
@@ -106,6 +120,17 @@ class CommentModel(LightningModule):
     def generate(self, contexts: Sequence[Context]) -> list[list[str]]:
         """Comments for each context, by `self.decoding`."""
         raise NotImplementedError
+
+    def rate(self, step: int) -> float:
+        """The share of the peak learning rate to use at a step."""
+        share = min(1.0, (step + 1) / (self.warmup_steps + 1))
+        # Not at step 0: counting steps starts the loader, before a resumed run has its position.
+        if self.schedule == "linear" and step > 0:
+            share *= max(0.0, 1 - step / self.trainer.estimated_stepping_batches)
+        return share
+
+    def validated(self, means: dict[str, float]) -> None:
+        """Called after each validation in training, with the mean of each part of the loss."""
 
     def make_tokenizer(self, data: CommentData) -> Tokenizer:
         return Tokenizer.train(data.training_texts(), self.vocabulary_size)
@@ -135,12 +160,14 @@ class CommentModel(LightningModule):
             "class_path": class_path(type(self)),
             "stage": self.stage.name if self.stage else None,
             "tokenizer": self.tokenizer.state(),
-            "features": {name: asdict(features) for name, features in self.features.items()},
+            "features": {name: list(map(asdict, found)) for name, found in self.features.items()},
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         saved = checkpoint["zoo"]
-        features = {name: Features(**fields) for name, fields in saved["features"].items()}
+        features = {
+            name: [Features(**f) for f in found] for name, found in saved["features"].items()
+        }
         if not self.is_built or (self.tokenizer.state(), self.features) != (
             saved["tokenizer"],
             features,
@@ -152,29 +179,10 @@ class CommentModel(LightningModule):
         own = self.state_dict()
         checkpoint["state_dict"].update({key: own[key] for key in self.unsaved_weights()})
 
-    # Reading a context
-
     def unreadable(self, offered: dict[Input, Features]) -> list[Input]:
-        """The offered signals that this model reads, but was not trained on."""
-        wanted = (name for name in SIGNALS if name in self.reads and name in offered)
-        return [name for name in wanted if offered[name] != self.features.get(name)]
-
-    def signal(self, contexts: Sequence[Context], name: Input) -> Ragged:
-        """The frames or audio of each context. Another extractor's are left out, with a warning."""
-        own = self.features.get(name)
-        nothing = np.zeros((0, *(own.shape if own else (1,))), dtype=np.float32)
-        arrays = []
-        for context in contexts:
-            signal = getattr(context, name)
-            if signal and signal.features != own:
-                trained = f"features from {own.extractor}" if own else "none"
-                warnings.warn(
-                    f"running without {name}: these come from {signal.features.extractor}, "
-                    f"and the model was trained on {trained}.",
-                    stacklevel=1,
-                )
-            arrays.append(signal.values if signal and signal.features == own else nothing)
-        return Ragged.of_arrays(arrays, next(self.parameters()).dtype, self.device)
+        """The offered signals that this model reads, but from another extractor or none."""
+        wanted = (name for name in offered if name in self.reads)
+        return [name for name in wanted if offered[name] not in self.features.get(name, ())]
 
     # Lightning's hooks
 
@@ -183,25 +191,41 @@ class CommentModel(LightningModule):
         self._seed(self.current_epoch, batch_idx, self.global_rank)
 
     def training_step(self, batch: Batch) -> Tensor:
-        total, terms = self.loss(batch)
-        if self.trainer.world_size == 1:
-            loss = total / max(terms, 1)
-        else:
+        parts = self.loss(batch).values()
+        loss = objective(parts)
+        self.log("train/loss", loss, prog_bar=True, batch_size=1)
+        if self.trainer.world_size > 1:
             share = float(not batch.filler)
-            count = torch.tensor(terms * share, device=self.device)
-            loss = total * share / self.trainer.strategy.reduce(count).clamp(min=1e-9)
+            counts = torch.tensor([part.terms * share for part in parts], device=self.device)
+            counts = self.trainer.strategy.reduce(counts, reduce_op="mean").clamp(min=1e-9)
+            terms = [p.weight * p.total / n for p, n in zip(parts, counts, strict=True)]
+            loss = share * torch.stack(terms).sum()
             # Every device must have a gradient for every weight, even of an absent input.
             loss = loss + 0 * sum(p.sum() for p in self.parameters() if p.requires_grad)
-        self.log("train/loss", total.detach() / max(terms, 1), prog_bar=True, batch_size=1)
         return loss
 
     def validation_step(self, batch: Batch) -> None:
         self._seed(batch.clips[0].index)
-        total, terms = self.loss(batch)
-        self.validation_loss.update(total / max(terms, 1), 0 if batch.filler else terms)
-        self.log("val/loss", self.validation_loss, prog_bar=True, batch_size=1)
+        parts = self.loss(batch)
+        nothing = {name: Loss(part.total * 0, 0, part.weight) for name, part in parts.items()}
+        self._validation.append(nothing if batch.filler else parts)
 
-    def test_step(self, batch: Batch) -> Answers:
+    def on_validation_epoch_end(self) -> None:
+        batches, self._validation = self._validation, []
+        means = {}
+        for name in batches[0]:
+            totals, terms, _ = zip(*(parts[name] for parts in batches), strict=True)
+            total = torch.stack(totals).float().sum()
+            sums = torch.stack([total, total.new_tensor(sum(terms))])
+            total, count = self.trainer.strategy.reduce(sums, reduce_op="sum")
+            means[name] = float(total / count.clamp(min=1))
+        loss = sum(part.weight * means[name] for name, part in batches[0].items())
+        self.log_dict({f"val/{name}": mean for name, mean in means.items()})
+        self.log("val/loss", loss, prog_bar=True)
+        if not self.trainer.sanity_checking:
+            self.validated(means)
+
+    def test_step(self, batch: Batch) -> Answers:  # type: ignore[override]
         scores = self.score(batch) if batch.texts else {}
         arrays = {rule: values.float().cpu().numpy() for rule, values in scores.items()}
         answers = self.predict_step(batch) if self.generates_in_test else Answers({}, [])
@@ -223,20 +247,18 @@ class CommentModel(LightningModule):
         ]
         # Lightning cannot clip gradients for a fused optimiser under mixed precision.
         fused = "mixed" not in self.trainer.precision
-        optimizer = torch.optim.AdamW(groups, lr=self.learning_rate, fused=fused or None)
-        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: self._rate(step))
+        optimizer = torch.optim.Adam(
+            groups,
+            lr=self.learning_rate,
+            eps=self.adam_epsilon,
+            decoupled_weight_decay=self.decoupled_decay,
+            fused=fused or None,
+        )
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: self.rate(step))
         return {
             "optimizer": optimizer,
             "lr_scheduler": {"scheduler": scheduler, "interval": "step"},
         }
-
-    def _rate(self, step: int) -> float:
-        """The share of the peak learning rate to use at a step."""
-        share = min(1.0, (step + 1) / (self.warmup_steps + 1))
-        # Not at step 0: counting steps starts the loader, before a resumed run has its position.
-        if self.schedule == "linear" and step > 0:
-            share *= max(0.0, 1 - step / self.trainer.estimated_stepping_batches)
-        return share
 
     def _seed(self, *position: int) -> None:
         seed = int(os.environ.get("PL_GLOBAL_SEED", 0))  # set by seed_everything

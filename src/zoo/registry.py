@@ -16,12 +16,24 @@ CONTROLS = {
     "overlap": "zoo.baselines.controls.Overlap",
 }
 MODELS = {
+    "s2s-ic": "zoo.baselines.s2s.S2S",
+    "frnn": "zoo.baselines.frnn.FusionalRNN",
     "unified-transformer": "zoo.baselines.unified_transformer.UnifiedTransformer",
+    "mml-cg": "zoo.baselines.mml_cg.MMLCG",
+    "klvcg": "zoo.baselines.klvcg.KLVCG",
+    "matching-transformer": "zoo.baselines.matching_transformer.MatchingTransformer",
     "comheat": "zoo.comheat.model.ComHeat",
     **CONTROLS,
 }
 GENERATED_DATASETS = ("demo", "demo-hot")
-BUILT_IN_DATASETS = ("livebot", *GENERATED_DATASETS)
+BUILT_IN_DATASETS = (
+    "hotvcom",
+    "livebot",
+    "livebot-opennmt",
+    "videoic",
+    "movielc",
+    *GENERATED_DATASETS,
+)
 MANIFEST = "manifest.json"
 
 

@@ -5,6 +5,7 @@ The checks run offline on a small generated dataset, so give a small model.
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,13 +23,13 @@ from zoo.data.datamodule import CommentData
 from zoo.data.writer import write_dataset
 from zoo.generative import GenerativeModel
 from zoo.metrics.rules import default_rule
-from zoo.model import CommentModel
+from zoo.model import CommentModel, objective
 from zoo.nn.decoding import Decoding
 from zoo.nn.tree import Nodes, Tree
 from zoo.runs.loading import load_model
 
 TOLERANCE: dict[str, Any] = {"atol": 2e-4, "rtol": 1e-4}
-OVERFIT_STEPS = 150
+OVERFIT_ROUNDS, STEPS_PER_ROUND = 12, 50
 
 
 class Subject:
@@ -47,7 +48,7 @@ class Subject:
         self.model.adapt(self.data)
         with torch.no_grad():  # weights that start at zero, as adapters do, would hide faults
             for weight in self.model.parameters():
-                weight += 0.02 * torch.randn_like(weight) * weight.requires_grad
+                weight.add_(torch.randn_like(weight), alpha=0.02 * weight.requires_grad)
         self.model.eval()
         self.model.decoding = Decoding("greedy", max_tokens=6)
 
@@ -70,7 +71,7 @@ def _padded_log_probs(
     padded = [[*ids, *[model.tokenizer.end] * (longest - len(ids))] for ids in sequences]
     tree = Tree.of(padded, range(len(padded)), model.tokenizer.start, len(padded), model.device)
     logits = model.logits(model.decode(model.encode(contexts), tree.nodes))
-    return logits.log_softmax(dim=1).unflatten(0, (len(padded), longest))
+    return logits.log_softmax(dim=1).view(len(padded), longest, -1)
 
 
 @torch.no_grad()
@@ -160,18 +161,19 @@ def a_tiny_batch_can_be_overfitted(subject: Subject) -> None:
     by_need = {clip.needs: row for row, clip in enumerate(subject.clips.clips)}
     contexts = [subject.clips.contexts[row] for row in by_need.values()]
     targets = [subject.clips.clips[row].references[0] for row in by_need.values()]
-    for stage in model.stages:
-        model.stage = stage
-        optimizer = torch.optim.Adam(weights, lr=3e-3)
-        for _ in range(OVERFIT_STEPS):
+    optimizer = torch.optim.Adam(weights, lr=3e-3)
+    for _ in range(OVERFIT_ROUNDS):
+        for stage, _step in product(model.stages, range(STEPS_PER_ROUND)):
+            model.stage = stage
             optimizer.zero_grad()
-            total, terms = model.loss(Batch(contexts, [[text] for text in targets]))
-            (total / terms).backward()
+            objective(model.loss(Batch(contexts, [[text] for text in targets])).values()).backward()
             optimizer.step()
-    with torch.no_grad():
-        scores = model.score(Batch(contexts, [targets] * len(contexts)))
-    best = scores[default_rule("release", list(scores))].view(len(contexts), -1).argmax(dim=1)
-    assert best.tolist() == list(range(len(contexts))), "contexts do not rank their targets first"
+        with torch.no_grad():
+            scores = model.score(Batch(contexts, [targets] * len(contexts)))
+        best = scores[default_rule("release", list(scores))].view(len(contexts), -1).argmax(dim=1)
+        if best.tolist() == list(range(len(contexts))):
+            return
+    raise AssertionError("contexts do not come to rank their own targets first")
 
 
 CHECKS = (

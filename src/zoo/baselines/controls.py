@@ -7,7 +7,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from zoo.data.batch import Batch, Context
+from zoo.data.batch import TEXT_INPUTS, Batch, Context
 from zoo.data.datamodule import CommentData
 from zoo.data.overlap import CharacterTfidf, by_frequency, thin
 from zoo.metrics.rules import OWN_SCORE
@@ -69,7 +69,7 @@ class Unseen(Control):
 class Overlap(Control):
     """Prefers comments that share characters with the context's text, by TF-IDF cosine."""
 
-    reads = ("nearby", "title", "description", "transcript")
+    reads = TEXT_INPUTS
 
     def adapt(self, data: CommentData) -> None:
         super().adapt(data)

@@ -11,7 +11,7 @@ from zoo.errors import UserError, unknown_name
 COMMANDS = {
     "list": ("names", "Name the models, datasets and recipes"),
     "import": ("importing", "Turn a release or your own tables into a dataset"),
-    "stats": ("stats", "Describe a dataset"),
+    "stats": ("stats", "Describe a dataset and audit it for leaks"),
     "fit": ("lightning", "Train a model, then test its best checkpoint"),
     "validate": ("lightning", "Rank and generate on the dev clips"),
     "test": ("lightning", "Rank and generate on the test clips"),

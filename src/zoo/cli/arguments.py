@@ -1,12 +1,14 @@
 """Rewrite a command line for LightningCLI: short names, recipes and a checkpoint's settings."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from zoo.data.datamodule import CommentData
+from zoo.data.mixture import Mixture
 from zoo.errors import UserError, unknown_name
 from zoo.registry import class_path, import_class, model_class_path, model_name, recipes
 from zoo.runs.configs import plain_options
@@ -47,7 +49,9 @@ def expand(command: str, arguments: list[str]) -> list[str]:
         if value is None:
             expanded.append(flag)
             continue
-        config = _read_config(value, model) if flag in ("--config", "-c") else {flag[2:]: value}
+        config: Config = (
+            _read_config(value, model) if flag in ("--config", "-c") else {flag[2:]: value}
+        )
         config |= {key: _section(key, config[key]) for key in SECTIONS if config.get(key)}
         chosen |= {
             key: config[key]["class_path"]
@@ -68,7 +72,9 @@ def expand(command: str, arguments: list[str]) -> list[str]:
     elif not any(flag.endswith(("help", "-h")) or "print_config" in flag for flag, _ in pairs):
         if "model" not in chosen:
             raise UserError("name a model with --model, or give --ckpt_path. See: zoo list")
-        if "data" not in chosen and not any("data." in x and "name" in x for x in arguments):
+        if "data" not in chosen and not re.search(
+            r'"name"|--data\.(init_args\.)?name', " ".join(expanded)
+        ):
             raise UserError("name a dataset with --data. See: zoo list")
     return _as_arguments(base) + expanded
 
@@ -96,13 +102,16 @@ def _section(key: str, value: Any) -> Config:
     """A model or data section, from a short name, a class path or a mapping."""
     if isinstance(value, str) and value.startswith("{"):
         value = _parse_yaml(value, f"--{key}")
-    section = dict(value) if isinstance(value, dict) else {"class_path": str(value)}
+    section: Config = dict(value) if isinstance(value, dict) else {"class_path": str(value)}
     name = section.get("class_path")
     if name and key == "model":
         section["class_path"] = model_class_path(name)
     elif name and ("." not in name or Path(name).exists()):
-        section["class_path"] = class_path(CommentData)
-        section["init_args"] = {**section.get("init_args", {}), "name": name}
+        first, *others = section.pop("class_path").split("+")
+        section["init_args"] = {**section.get("init_args", {}), "name": first}
+        if others:
+            section["class_path"] = class_path(Mixture)
+            section["init_args"]["others"] = others
     return section
 
 
@@ -140,12 +149,15 @@ def _saved_settings(command: str, checkpoint: Checkpoint, chosen: Config) -> Con
     data = checkpoint.get("datamodule_hyper_parameters", {})
     data = {k: v for k, v in data.items() if continues or k not in EVALUATION_OPTIONS}
     model = constructor_options(cls, checkpoint["hyper_parameters"])
-    data = constructor_options(import_class(chosen["data"]["class_path"]), data)
+    data_class = import_class(chosen["data"]["class_path"])
+    if continues and data_class is CommentData and "others" in data:
+        data_class = Mixture
+    data = constructor_options(data_class, data)
     if "class_path" in json.dumps([model, data], default=str):
         raise UserError("this checkpoint's options name classes to create, which zoo refuses.")
     settings: Config = {
         "model": {"class_path": class_path(cls), "init_args": model},
-        "data": {**chosen["data"], "init_args": data},
+        "data": {"class_path": class_path(data_class), "init_args": data},
     }
     run = checkpoint.get("run", {}).get("config", {})
     kept = ["seed_everything", *(["stages", "test", "generate"] if continues else [])]

@@ -30,3 +30,13 @@ def print_stats(stats: dict[str, Any]) -> None:
     print(f"  inputs    {', '.join(stats['inputs']) or 'none'}")
     for split, counts in stats["splits"].items():
         print(f"  {split:<10}" + ", ".join(f"{count:,} {what}" for what, count in counts.items()))
+    for split, found in stats["leaks"].items():
+        print(f"Leak audit of the {split} split")
+        print(
+            f"  videos that duplicate a training video    {found['duplicate_videos']:,} "
+            f"(their {found['duplicate_clips']:,} clips are left out of evaluation)"
+        )
+        print(f"  videos that are in both dev and test      {found['shared_videos']:,}")
+        print(f"  clips whose context repeats a reference   {found['targets_in_context']:,}")
+        for kind, recall in found["unseen_recall@1"].items():
+            print(f"  {f'R@1 of `unseen` on {kind} lists':<42}{recall:.1f}")

@@ -16,6 +16,7 @@ from zoo.nn.tree import Tree
 
 SCRATCH = "scratch"
 HEAD_WIDTH = 32
+COPY_GAIN = 0.3
 OTHER_BACKBONE = "Choose another with --model.backbone, such as Qwen/Qwen3-0.6B or scratch."
 
 
@@ -66,7 +67,11 @@ def pretrained_lm(name: str, max_tokens: int) -> Any:
 
 
 def scratch_lm(vocabulary: int, width: int, layers: int) -> Any:
-    """An untrained LM of the default backbone's architecture."""
+    """An untrained LM of the default backbone's architecture.
+
+    Its first attention starts by passing on the words that it reads, and all else by adding
+    nothing. So it favours the prompt's words at once, which it would need epochs to discover.
+    """
     if width < HEAD_WIDTH or width % HEAD_WIDTH:
         raise UserError(f"scratch_width must be a multiple of {HEAD_WIDTH}.")
     config = Qwen3Config(
@@ -80,7 +85,15 @@ def scratch_lm(vocabulary: int, width: int, layers: int) -> Any:
         tie_word_embeddings=True,
         initializer_range=0.5 * width**-0.5,
     )
-    return AutoModelForCausalLM.from_config(config, attn_implementation=ATTENTION)
+    lm = AutoModelForCausalLM.from_config(config, attn_implementation=ATTENTION)
+    with torch.no_grad():
+        for layer in lm.model.layers:
+            layer.self_attn.o_proj.weight.zero_()
+            layer.mlp.down_proj.weight.zero_()
+        first = lm.model.layers[0].self_attn
+        torch.nn.init.eye_(first.v_proj.weight)
+        torch.nn.init.eye_(first.o_proj.weight).mul_(COPY_GAIN)
+    return lm
 
 
 def weights_digest(lm: torch.nn.Module) -> str:

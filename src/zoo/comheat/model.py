@@ -7,39 +7,25 @@ and adds sequences of unequal length; the default backbone is Qwen3-0.6B, not Ba
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from peft import LoraConfig, inject_adapter_in_model
 from torch import Tensor, nn
 
 from zoo.comheat import backbone as backbones
 from zoo.comheat.packing import Prompts, continue_prompts, encode_prompts
 from zoo.comheat.prompt import CUE, LABELS, prompt_tokens
-from zoo.data.batch import Context
+from zoo.data.batch import TEXT_INPUTS, Context
 from zoo.data.datamodule import CommentData
 from zoo.errors import UserError
 from zoo.generative import GenerativeModel
 from zoo.model import Schedule, Stage
 from zoo.nn.ragged import Ragged
 from zoo.nn.tokenizer import Tokenizer
-from zoo.nn.transformer import sinusoids
+from zoo.nn.transformer import with_positions
 from zoo.nn.tree import Nodes
+from zoo.signals import SignalLayer, normalised_linear
 
-SFT = Stage("sft", max_epochs=3)
+SFT = Stage("sft", max_epochs=3, gradient_clip=1.0)
 MAX_FRAMES = 64  # room kept for visual tokens in a backbone's window
-
-
-class VisualPrefix(nn.Module):
-    """One token for each frame: its projected features plus its place in the sequence."""
-
-    def __init__(self, features: int, width: int, scale: float) -> None:
-        super().__init__()
-        self.project = nn.Sequential(nn.LayerNorm(features), nn.Linear(features, width))
-        self.scale = nn.Buffer(torch.tensor(scale))
-
-    def forward(self, frames: Ragged) -> Ragged:
-        tokens = self.project(frames.values)
-        places = sinusoids(frames.rows.positions, tokens.shape[1]).to(tokens.dtype)
-        return frames.with_values((tokens + places) * self.scale)
 
 
 class ComHeat(GenerativeModel[Prompts]):
@@ -61,7 +47,7 @@ class ComHeat(GenerativeModel[Prompts]):
         schedule: After warm-up, keep the rate or lower it to 0 over the stage's budget.
     """
 
-    reads = ("nearby", "frames", "title", "description", "transcript", "knowledge")
+    reads = (*TEXT_INPUTS, "frames", "knowledge")
     stages = (SFT,)
 
     def __init__(
@@ -115,16 +101,17 @@ class ComHeat(GenerativeModel[Prompts]):
             )
             inject_adapter_in_model(adapters, self.lm, adapter_name=SFT.name)
         words = self.lm.get_input_embeddings().weight
-        scale = self.visual_scale * float(words.detach().std())
-        frames = self.features.get("frames")
-        self.visual = VisualPrefix(frames.shape[0] if frames else 1, words.shape[1], scale)
+        width = words.shape[1]
+        self.frames = SignalLayer(self.features, "frames", width, normalised_linear(width))
+        self.word_size = nn.Buffer(words.detach().std())
 
     def encode(self, contexts: Sequence[Context]) -> Prompts:
+        frames = self.frames(contexts)
+        visual = with_positions(frames.values, frames.rows.positions)
+        prefix = frames.with_values(visual * (self.visual_scale * self.word_size))
         ids = prompt_tokens(contexts, self.tokenizer, self.max_prompt_tokens)
-        tokens = Ragged.of_tokens(ids, self.device)
-        words = tokens.with_values(self.lm.get_input_embeddings()(tokens.values))
-        frames = self.visual(self.signal(contexts, "frames"))
-        return encode_prompts(self.lm.base_model, Ragged.join(frames, words))
+        words = Ragged.of_tokens(ids, self.device).map(self.lm.get_input_embeddings())
+        return encode_prompts(self.lm.base_model, Ragged.join(prefix, words))
 
     def decode(self, memory: Prompts, nodes: Nodes) -> Tensor:
         words = self.lm.get_input_embeddings()(nodes.tokens)

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-from zoo.data.batch import Context
+from zoo.data.batch import VIDEO_TEXTS, Context
 from zoo.nn.tokenizer import Tokenizer
 
-LABELS = ("Title:", "About:", "Speech:", "Facts:", "Chat:")
+LABELS = ("Title:", "About:", "Speech:", "Screen:", "Facts:", "Chat:")
 CUE = "Comment:"
 
 
 def _fields(context: Context) -> tuple[str, ...]:
     facts = "\n".join(context.knowledge)
     chat = "\n".join(comment.text for comment in context.nearby)
-    return context.title, context.description, context.transcript, facts, chat
+    return *(getattr(context, name) for name in VIDEO_TEXTS), facts, chat
 
 
 def prompt_tokens(contexts: Sequence[Context], tokenizer: Tokenizer, limit: int) -> list[list[int]]:

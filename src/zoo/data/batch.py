@@ -1,14 +1,26 @@
 """What a model reads: a few contexts, each with any number of comments."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-Input = Literal["nearby", "frames", "audio", "title", "description", "transcript", "knowledge"]
+Input = Literal[
+    "nearby",
+    "frames",
+    "audio",
+    "title",
+    "description",
+    "transcript",
+    "captions",
+    "knowledge",
+    "retrieved",
+]
 INPUTS: tuple[Input, ...] = get_args(Input)
+VIDEO_TEXTS: tuple[Input, ...] = ("title", "description", "transcript", "captions")
+TEXT_INPUTS: tuple[Input, ...] = ("nearby", *VIDEO_TEXTS)
 SIGNALS: tuple[Input, ...] = ("frames", "audio")
 
 Split = Literal["train", "dev", "test"]
@@ -44,7 +56,7 @@ class Signal:
 
 @dataclass(frozen=True)
 class Nearby:
-    """Another viewer's comment, `offset` seconds from the clip. The offset is never 0."""
+    """Another viewer's comment, `offset` seconds from the clip."""
 
     text: str
     offset: int
@@ -55,8 +67,10 @@ class Context:
     """All that a clip shows. An absent input is empty, and `Context()` shows nothing.
 
     Attributes:
-        nearby: Closest first.
+        nearby: Closest first, and never from the clip's own second.
+        captions: Text on the screen.
         knowledge: Facts, one string each.
+        retrieved: Comments of other, training videos, each at the second that it resembles.
         progress: How far into its video a live clip is, from 0 to 1.
     """
 
@@ -66,17 +80,31 @@ class Context:
     title: str = ""
     description: str = ""
     transcript: str = ""
+    captions: str = ""
     knowledge: tuple[str, ...] = ()
+    retrieved: tuple[Nearby, ...] = ()
     progress: float | None = None
 
     def without(self, inputs: Iterable[Input]) -> Self:
         emptied = {name: getattr(Context, name) for name in inputs}
+        if "nearby" in emptied:
+            emptied["retrieved"] = ()  # they were found by the nearby comments
         return replace(self, **emptied) if emptied else self
 
     def texts(self) -> list[str]:
         """The nearby comments, then what is written or said in the video."""
-        about = (self.title, self.description, self.transcript)
-        return [*(comment.text for comment in self.nearby), *filter(None, about)]
+        return [comment.text for comment in self._placed()]
+
+    def texts_by_second(self, retrieved: bool = False) -> dict[int, list[str]]:
+        """The same texts by their offset, with the video's own at 0."""
+        seconds: dict[int, list[str]] = {}
+        for comment in (*self._placed(), *(self.retrieved if retrieved else ())):
+            seconds.setdefault(comment.offset, []).append(comment.text)
+        return seconds
+
+    def _placed(self) -> list[Nearby]:
+        about = (getattr(self, name) for name in VIDEO_TEXTS)
+        return [*self.nearby, *(Nearby(text, 0) for text in about if text)]
 
 
 @dataclass(frozen=True)
@@ -113,12 +141,14 @@ class Batch:
     Attributes:
         comments: For each context, its targets (training) or candidates (ranking).
         clips: In evaluation, the clip behind each context.
+        moments: In training, equal for contexts that are parts of one split group.
         filler: A repeat that keeps an idle device in step with the rest. It counts for nothing.
     """
 
     contexts: Sequence[Context]
     comments: Sequence[Sequence[str]]
     clips: Sequence[Clip] = ()
+    moments: Sequence[Hashable] = ()
     filler: bool = False
 
     def to(self, *_: Any, **__: Any) -> Self:

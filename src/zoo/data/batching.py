@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 from torch.utils.data import Dataset, DistributedSampler
 
-from zoo.data.batch import Batch, Clip, Context, Input
-from zoo.data.contexts import context_at
-from zoo.data.store import REFERENCES, Store
+from zoo.data.batch import Batch, Clip, Context
+from zoo.data.contexts import ContextBuilder
+from zoo.data.store import REFERENCES
 
 GROUP_SIZE = 8
 Position = tuple[int, int]  # epoch, batch
@@ -22,6 +23,26 @@ class Shard:
     processes: int = 1
 
 
+@dataclass(frozen=True)
+class TrainingSource:
+    """A dataset to train on, and the numbers of its videos to leave out."""
+
+    contexts: ContextBuilder
+    excluded: Sequence[int] = ()
+
+    def groups(self) -> NDArray[np.int64]:
+        """(2, G) the first row and the size of each group of targets."""
+        store = self.contexts.store
+        starts, counts = store.moments("train")
+        if store.manifest.kind == "hot":
+            counts = np.minimum(counts, REFERENCES)
+        counts = counts * ~np.isin(store.comments.keys[starts] >> 32, self.excluded)
+        parts = -(-counts // GROUP_SIZE)
+        before = GROUP_SIZE * (np.arange(parts.sum()) - np.repeat(parts.cumsum() - parts, parts))
+        sizes = np.minimum(np.repeat(counts, parts) - before, GROUP_SIZE)
+        return np.stack([np.repeat(starts, parts) + before, sizes])
+
+
 class TrainingBatches(Dataset[Batch]):
     """The training comments, grouped by moment. An epoch holds each target once.
 
@@ -31,26 +52,19 @@ class TrainingBatches(Dataset[Batch]):
 
     def __init__(
         self,
-        store: Store,
+        sources: Sequence[TrainingSource],
         batch_size: int,
         seed: int,
-        without: Sequence[Input],
         drop_context: float,
         drop_nearby: float,
         shard: Shard,
     ) -> None:
-        self.store, self.batch_size, self.seed, self.shard = store, batch_size, seed, shard
-        self.without, self.drop_context, self.drop_nearby = without, drop_context, drop_nearby
-        starts, counts = store.moments("train")
-        if store.manifest.kind == "hot":
-            counts = np.minimum(counts, REFERENCES)
-        groups = -(-counts // GROUP_SIZE)
-        before = GROUP_SIZE * (
-            np.arange(groups.sum()) - np.repeat(groups.cumsum() - groups, groups)
-        )
-        self.starts = np.repeat(starts, groups) + before
-        self.sizes = np.minimum(np.repeat(counts, groups) - before, GROUP_SIZE)
-        self.targets = int(counts.sum())
+        self.sources, self.batch_size, self.seed, self.shard = sources, batch_size, seed, shard
+        self.drop_context, self.drop_nearby = drop_context, drop_nearby
+        groups = [source.groups() for source in sources]
+        self.starts, self.sizes = np.concatenate(groups, axis=1)
+        self.origins = np.repeat(np.arange(len(groups)), [part.shape[1] for part in groups])
+        self.targets = int(self.sizes.sum())
         self._epoch = -1
 
     def __len__(self) -> int:
@@ -62,15 +76,22 @@ class TrainingBatches(Dataset[Batch]):
         low, high = number * self.batch_size, min((number + 1) * self.batch_size, self.targets)
         places = range(self._ends.searchsorted(low, "right"), self._ends.searchsorted(high) + 1)
         mine = places[self.shard.rank :: self.shard.processes]
-        contexts, comments = [], []
+        contexts, comments, moments = [], [], []
         for place in mine or places[:1]:
             group = self._order[place]
-            start, size = self.starts[group], self.sizes[group]
+            start, size, origin = self.starts[group], self.sizes[group], self.origins[group]
+            build = self.sources[origin].contexts
+            moment, luck = build.store.moment_of(start), self._luck[place]
+            if luck < self.drop_context:
+                contexts.append(Context())
+            else:
+                lonely = luck < self.drop_context + self.drop_nearby
+                contexts.append(build(*moment, without=["nearby"] if lonely else []))
             begins = self._ends[place] - size  # a group may straddle two batches
             rows = slice(start + max(low - begins, 0), start + min(high - begins, size))
-            contexts.append(self._context(start, self._luck[place]))
-            comments.append(self.store.texts[rows].to_pylist())
-        return Batch(contexts, comments, filler=not mine)
+            comments.append(build.store.comments.texts[rows].to_pylist())
+            moments.append((origin, *moment))
+        return Batch(contexts, comments, moments=moments, filler=not mine)
 
     def _shuffle(self, epoch: int) -> None:
         if epoch != self._epoch:
@@ -80,28 +101,20 @@ class TrainingBatches(Dataset[Batch]):
             self._ends = self.sizes[self._order].cumsum()
             self._epoch = epoch
 
-    def _context(self, row: int, luck: float) -> Context:
-        if luck < self.drop_context:
-            return Context()
-        context = context_at(self.store, *self.store.moment_of(row)).without(self.without)
-        lonely = luck < self.drop_context + self.drop_nearby
-        return context.without(["nearby"]) if lonely else context
-
 
 class ClipBatches(Dataset[Batch]):
     """Held-out clips. All processes take equally many steps, and each clip counts once."""
 
     def __init__(
         self,
-        store: Store,
+        contexts: ContextBuilder,
         clips: Sequence[Clip],
         comments_of: Callable[[Clip], Sequence[str]],
         clips_per_batch: int,
-        without: Sequence[Input],
         shard: Shard,
     ) -> None:
-        self.store, self.clips, self.comments_of = store, clips, comments_of
-        self.size, self.without, self.shard = clips_per_batch, without, shard
+        self.contexts, self.clips, self.comments_of = contexts, clips, comments_of
+        self.size, self.shard = clips_per_batch, shard
 
     def __len__(self) -> int:
         return -(-len(self.clips) // (self.size * self.shard.processes))
@@ -113,8 +126,8 @@ class ClipBatches(Dataset[Batch]):
         return replace(self._batch(self.clips[:1]), filler=True)
 
     def _batch(self, clips: Sequence[Clip]) -> Batch:
-        moments = [(self.store.video_numbers[clip.video_id], clip.second or 0) for clip in clips]
-        contexts = [context_at(self.store, *moment).without(self.without) for moment in moments]
+        numbers = self.contexts.store.video_numbers
+        contexts = [self.contexts(numbers[clip.video_id], clip.second or 0) for clip in clips]
         return Batch(contexts, [self.comments_of(clip) for clip in clips], clips)
 
 

@@ -21,27 +21,24 @@ def open_dataset(name: str, root: str | Path | None = None) -> Store:
 def _build(name: str, folder: Path) -> None:
     # Imported here, so that opening a stored dataset does not pay for the writer's libraries.
     from zoo.data import demo
-    from zoo.data.releases import livebot
-    from zoo.data.releases.download import download
-    from zoo.data.releases.layouts import read_release
+    from zoo.data.releases.layouts import HOTVCOM, RELEASES, downloaded
     from zoo.data.writer import write_dataset, writing
 
+    absent = f"{name} is not in {folder.parent}"
+    if name == "hotvcom":
+        raise UserError(f"{absent}.\n{HOTVCOM}")
+    if name in RELEASES and RELEASES[name].url is None:
+        raise UserError(f"{absent}.\n{RELEASES[name].how_to_get}")
     with writing(folder):
         if (folder / MANIFEST).exists():  # another process built it while this one waited
             return
-        if name != "livebot":
+        if name not in RELEASES:
             write_dataset(folder, demo.live() if name == "demo" else demo.hot())
             return
         downloads = folder.with_name(f".{name}.download")
         try:
-            source = read_release(download(livebot.URL, downloads))
-            if source is None:
-                shutil.rmtree(downloads)
-                raise UserError("the download does not hold the release's files.")
+            source = downloaded(RELEASES[name], downloads)
         except UserError as error:
-            cause = str(error).removesuffix(livebot.HOW_TO_GET).strip()
-            raise UserError(
-                f"livebot is not in {folder.parent}, and {cause}\n{livebot.HOW_TO_GET}"
-            ) from error
+            raise UserError(f"{absent}, and {error}\n{RELEASES[name].how_to_get}") from error
         write_dataset(folder, source)
         shutil.rmtree(downloads, ignore_errors=True)

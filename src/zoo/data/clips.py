@@ -9,7 +9,7 @@ from zoo.data.batch import SPLITS, CandidateList, Split
 from zoo.data.contexts import context_at
 from zoo.data.lists import ReferencePool, TrainingPool, candidate_list, like_pairs
 from zoo.data.source import TEXTS
-from zoo.data.store import REFERENCES, Store, moment_keys
+from zoo.data.store import REFERENCES, Store
 
 MAX_CLIPS = 2000
 ENOUGH_CLIPS = 200
@@ -36,19 +36,20 @@ def freeze_clips(
     clips = [clips[index] for index in rng.permutation(len(clips))]
     for clip in clips:
         if not clip.get("references"):
-            clip["references"] = store.comments_at(clip["video"], clip["second"])[:REFERENCES]
-    pool = ReferencePool(*([c[key] for c in clips] for key in ("video", "second", "references")))
+            clip["references"] = store.comments.at(clip["video"], clip["second"])[:REFERENCES]
+    pool = ReferencePool(store, clips)
     live = store.manifest.kind == "live"
     likes = store.table("comments", ["likes"])["likes"].to_numpy().astype(float)
 
     for clip in clips:
         video, second, references = clip["video"], clip["second"], clip["references"]
-        said = store.comments_at(video, second)
-        barred = {*said, *references}
+        said = store.comments.at(video, second)
+        barred = {*said, *references, *store.shown.at(video, second)}
         truths = [references[rng.integers(len(references))]] if live else dict.fromkeys(references)
         lists = []
         for truth in truths:
-            lists += candidate_list("balanced", [truth], pool.other_videos(video, rng), barred)
+            others = pool.other_videos(store.groups[video], rng)
+            lists += candidate_list("balanced", [truth], others, barred)
             if live:
                 elsewhere = pool.other_moments(video, second, rng)
                 lists += candidate_list("same-video", [truth], elsewhere, barred)
@@ -58,8 +59,8 @@ def freeze_clips(
             query = " ".join(context_at(store, video, second).texts())
             lists += candidate_list("release", references, training.offer(query, rng), barred)
         if not live:
-            start = store.keys.searchsorted(moment_keys(video, second))
-            lists += like_pairs(said, likes[start : start + len(said)], rng)
+            start, stop = store.comments.starts(video, second, second)
+            lists += like_pairs(said, likes[start:stop], rng)
         clip["lists"] = [vars(candidates) for candidates in lists]
     return pl.from_dicts(clips, schema=FROZEN_CLIPS)
 

@@ -4,25 +4,41 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
-from zoo.data.batch import LIST_KINDS, Batch, Clip, Features, Input, ListKind, Split
+from zoo.data.batch import (
+    INPUTS,
+    LIST_KINDS,
+    VIDEO_TEXTS,
+    Batch,
+    Clip,
+    Features,
+    Input,
+    ListKind,
+    Split,
+)
 from zoo.data.batching import (
     ClipBatches,
     Position,
     Positions,
     Shard,
     TrainingBatches,
+    TrainingSource,
     candidates,
     references,
 )
 from zoo.data.catalog import open_dataset
-from zoo.data.contexts import available_inputs
+from zoo.data.contexts import ContextBuilder, available_inputs
+from zoo.data.facts import Facts
+from zoo.data.retrieval import Retriever
 from zoo.data.store import Store
 from zoo.errors import UserError
 
+DEFAULT_BATCH_SIZE = 64
 VALIDATION_CLIPS = 1000
 VOCABULARY_COMMENTS = 500_000
 
@@ -33,31 +49,40 @@ class CommentData(LightningDataModule):
     Args:
         name: A built-in or imported dataset; see `zoo list`.
         root: The folder of datasets. Default: $ZOO_DATA, else ./data.
-        batch_size: Comments in a training step, over all devices together.
+        batch_size: Comments in a training step, over all devices together. Default: the
+            model's own.
         without: Inputs to withhold, such as [frames].
         drop_context: Share of training clips that show nothing. The pmi rule needs some.
         drop_nearby: Share of other training clips that show no nearby comments.
+        retrieve: For models that read them, find similar comments of other training videos.
+        triples: A table of subject, relation and object. Subjects in a context bring their facts.
+        keep_duplicates: Also evaluate held-out videos that duplicate a training video.
         lists: The kinds of candidate list to rank. Default: all that the dataset has.
         max_clips: Evaluate only this many clips of a split, a fixed random sample.
         clips_per_batch: Clips in an evaluation step, on each device.
         num_workers: Loader processes for each device.
     """
 
+    name: str
+
     def __init__(
         self,
         name: str,
         root: str | None = None,
-        batch_size: int = 64,
+        batch_size: int | None = None,
         without: list[Input] | None = None,
         drop_context: float = 0.1,
         drop_nearby: float = 0.1,
+        retrieve: bool = True,
+        triples: str | None = None,
+        keep_duplicates: bool = False,
         lists: list[ListKind] | None = None,
         max_clips: int | None = None,
         clips_per_batch: int = 16,
         num_workers: int = 0,
     ) -> None:
         super().__init__()
-        if min(batch_size, clips_per_batch, 1 if max_clips is None else max_clips) < 1:
+        if any(n is not None and n < 1 for n in (batch_size, clips_per_batch, max_clips)):
             raise UserError("batch_size, clips_per_batch and max_clips must be at least 1.")
         if min(drop_context, drop_nearby) < 0 or drop_context + drop_nearby > 1:
             raise UserError("drop_context and drop_nearby are shares: together, from 0 to 1.")
@@ -66,6 +91,8 @@ class CommentData(LightningDataModule):
         self.batch_size, self.clips_per_batch = batch_size, clips_per_batch
         self.drop_context, self.drop_nearby = drop_context, drop_nearby
         self.max_clips, self.num_workers = max_clips, num_workers
+        self.retrieve, self.triples, self.keep_duplicates = retrieve, triples, keep_duplicates
+        self._retrievers: dict[Store, Retriever] = {}
         self.evaluated_split: Split = "test"  # what test and predict read
 
     @cached_property
@@ -73,28 +100,76 @@ class CommentData(LightningDataModule):
         return open_dataset(self.name, self.root)
 
     @property
-    def inputs(self) -> list[Input]:
-        """The inputs that clips show."""
-        return [name for name in available_inputs(self.store) if name not in self.without]
+    def stores(self) -> list[Store]:
+        """Every dataset that training reads. The first is also the one evaluated."""
+        return [self.store]
+
+    @cached_property
+    def facts(self) -> Facts | None:
+        return Facts.read(Path(self.triples)) if self.triples else None
 
     @property
-    def features(self) -> dict[Input, Features]:
-        found = self.store.manifest.features
-        return {name: features for name, features in found.items() if name not in self.without}
+    def fingerprint(self) -> str:
+        """Changes whenever the data does."""
+        digests = [store.manifest.fingerprint for store in self.stores]
+        return "+".join([*digests, *([self.facts.digest] if self.facts else [])])
+
+    @property
+    def inputs(self) -> list[Input]:
+        """The inputs that evaluated clips show."""
+        built = {"retrieved": self.retrieve, "knowledge": self.facts}
+        shown = {*available_inputs(self.store), *filter(built.get, built)}
+        if self.store.retrieved and ("nearby" in self.without or not self.retrieve):
+            shown.remove("retrieved")
+        return [name for name in INPUTS if name in shown and name not in self.without]
+
+    @property
+    def features(self) -> dict[Input, list[Features]]:
+        """The kinds of frame and audio features in training."""
+        found: dict[Input, list[Features]] = {}
+        for store in self.stores:
+            for name, features in store.manifest.features.items():
+                if name not in self.without and features not in found.setdefault(name, []):
+                    found[name].append(features)
+        return found
 
     def training_texts(self) -> list[str]:
-        """Text of the training split to learn a vocabulary from."""
-        comments = self.store.split_texts("train")
-        texts = list(comments[:: len(comments) // VOCABULARY_COMMENTS + 1].to_pylist())
-        for video in self.store.videos:
-            if video["split"] == "train":
-                about = [video["title"], video["description"], video["transcript"]]
-                texts += filter(None, [*about, *(video["knowledge"] or ())])
+        """Text of the training splits to learn a vocabulary from."""
+        texts: list[str] = []
+        for store in self.stores:
+            comments = store.split_texts("train")
+            texts += comments[:: len(comments) // VOCABULARY_COMMENTS + 1].to_pylist()
+            for video in store.videos:
+                if video["split"] == "train":
+                    about = (video[name] for name in VIDEO_TEXTS)
+                    texts += filter(None, [*about, *(video["knowledge"] or ())])
         return texts
+
+    def training_sources(self) -> list[TrainingSource]:
+        return [TrainingSource(self.contexts_of(self.store))]
+
+    def contexts_of(self, store: Store, excluded: Sequence[int] = ()) -> ContextBuilder:
+        """Knowledge is looked up only for a model that reads it, and not in excluded videos."""
+        wanted = set(self._model("reads", INPUTS)) - set(self.without)
+        retrieves = self.retrieve and "retrieved" in wanted
+        if retrieves and not store.retrieved and store not in self._retrievers:
+            self._retrievers[store] = Retriever(store, excluded)
+        return ContextBuilder(
+            store,
+            self.without if retrieves else [*self.without, "retrieved"],
+            self._retrievers.get(store) if retrieves else None,
+            self.facts if "knowledge" in wanted else None,
+        )
 
     def clips(self, split: Split, limit: int | None = None) -> list[Clip]:
         """The clips of a held-out split, with the wanted kinds of list."""
-        clips = self.store.clips(split, min(filter(None, [limit, self.max_clips]), default=None))
+        limit = min(filter(None, [limit, self.max_clips]), default=None)
+        clips = self.store.clips(split, limit, self.keep_duplicates)
+        if not clips and self.store.clips(split, 1, keep_duplicates=True):
+            raise UserError(
+                f"every {split} video of {self.name!r} duplicates a training video. "
+                "To evaluate on them all the same, add --data.keep_duplicates true."
+            )
         if not clips:
             raise UserError(
                 f"dataset {self.name!r} has no {split} videos: it needs at least three "
@@ -110,10 +185,9 @@ class CommentData(LightningDataModule):
 
     def train_dataloader(self) -> DataLoader[Batch]:
         batches = TrainingBatches(
-            self.store,
-            self.batch_size,
+            self.training_sources(),
+            self.batch_size or (self.stage.batch_size if self.stage else DEFAULT_BATCH_SIZE),
             int(os.environ.get("PL_GLOBAL_SEED", 0)),  # set by seed_everything
-            self.without,
             self.drop_context,
             self.drop_nearby,
             self._shard,
@@ -131,6 +205,14 @@ class CommentData(LightningDataModule):
         return self._clip_loader(clips, candidates)
 
     @property
+    def stage(self) -> Any:
+        """The stage that the attached model is in, if any."""
+        return self._model("stage", None)
+
+    def _model(self, attribute: str, default: Any) -> Any:
+        return getattr(self.trainer and self.trainer.lightning_module, attribute, default)
+
+    @property
     def _shard(self) -> Shard:
         return Shard(self.trainer.global_rank, self.trainer.world_size) if self.trainer else Shard()
 
@@ -144,7 +226,7 @@ class CommentData(LightningDataModule):
         self, clips: Sequence[Clip], comments_of: Callable[[Clip], Sequence[str]]
     ) -> DataLoader[Batch]:
         batches = ClipBatches(
-            self.store, clips, comments_of, self.clips_per_batch, self.without, self._shard
+            self.contexts_of(self.store), clips, comments_of, self.clips_per_batch, self._shard
         )
         return self._loader(batches, Positions(len(batches)))
 

@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from zoo.data.batch import CandidateList, ListKind
-from zoo.data.overlap import CharacterTfidf, by_frequency, thin
+from zoo.data.overlap import MAX_TEXTS, CommentPool
 from zoo.data.store import Store
 
 LIST_SIZE = 100
 SAME_VIDEO_GAP = 20  # seconds
-POPULAR = PLAUSIBLE = 20
 PAIRS_PER_VIDEO = 20
 
 
@@ -38,17 +38,17 @@ def candidate_list(
 class ReferencePool:
     """The references of a split's clips, to draw distractors the way a true comment is drawn."""
 
-    def __init__(
-        self, videos: Sequence[int], seconds: Sequence[int], references: Sequence[Sequence[str]]
-    ) -> None:
-        sizes = np.array([len(texts) for texts in references])
-        self.texts = np.array([text for texts in references for text in texts], dtype=object)
-        self.videos = np.repeat(videos, sizes)
-        self.seconds = np.repeat(seconds, sizes)
+    def __init__(self, store: Store, clips: Sequence[dict[str, Any]]) -> None:
+        sizes = np.array([len(clip["references"]) for clip in clips])
+        self.texts = np.array([text for clip in clips for text in clip["references"]], dtype=object)
+        self.videos = np.repeat([clip["video"] for clip in clips], sizes)
+        self.seconds = np.repeat([clip["second"] for clip in clips], sizes)
         self.clip_sizes = np.repeat(sizes, sizes)
+        self.groups, self.leaked = store.groups[self.videos], store.leaked[self.videos]
 
-    def other_videos(self, video: int, rng: np.random.Generator) -> Iterable[str]:
-        return self._shuffled(np.flatnonzero(self.videos != video), rng)
+    def other_videos(self, group: int, rng: np.random.Generator) -> Iterable[str]:
+        """Not of this video's re-uploads, nor of videos that training has seen."""
+        return self._shuffled(np.flatnonzero((self.groups != group) & ~self.leaked), rng)
 
     def other_moments(self, video: int, second: int, rng: np.random.Generator) -> Iterable[str]:
         far = np.abs(self.seconds - second) >= SAME_VIDEO_GAP
@@ -66,26 +66,14 @@ class TrainingPool:
     def __init__(self, store: Store) -> None:
         self._store = store
 
+    @cached_property
+    def _pool(self) -> CommentPool:
+        return CommentPool.of(self._store.split_texts("train"), MAX_TEXTS)
+
     def offer(self, query: str, rng: np.random.Generator) -> Iterable[str]:
-        popular, texts = self._texts
-        if not texts:
-            return ()
-        tfidf, by_gram = self._index
-        closeness = (tfidf([query]) @ by_gram).tocoo()
-        count = min(PLAUSIBLE, closeness.nnz)
-        closest = closeness.col[np.argpartition(-closeness.data, count - 1)[:count]]
+        texts = self._pool.texts
         drawn = rng.choice(len(texts), min(len(texts), 2 * LIST_SIZE), replace=False)
-        return chain(popular, (texts[row] for row in chain(closest, drawn)))
-
-    @cached_property
-    def _texts(self) -> tuple[list[str], Sequence[str]]:
-        texts, _ = by_frequency(self._store.split_texts("train"))
-        return texts[:POPULAR], thin(texts)
-
-    @cached_property
-    def _index(self) -> tuple[CharacterTfidf, object]:
-        tfidf = CharacterTfidf(self._texts[1])
-        return tfidf, tfidf.vectors.T.tocsr()
+        return chain(self._pool.suggest(query), (texts[row] for row in drawn))
 
 
 def like_pairs(

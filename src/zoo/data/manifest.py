@@ -20,6 +20,7 @@ class ContextRecipe:
     Attributes:
         comments: At most this many nearby comments, taken from seconds -1, +1, -2, +2, ...
         comment_reach: ... up to this many seconds away.
+        per_second: ... and at most this many of one second.
         timed: False if the release gives no times for them: their order then stands in.
         frames: At most this many frames and seconds of audio, the nearest ...
         frame_reach: ... up to this many seconds away. A whole-video clip spreads them evenly.
@@ -27,6 +28,7 @@ class ContextRecipe:
 
     comments: int = 5
     comment_reach: int = 3
+    per_second: int = 5
     timed: bool = True
     frames: int = 5
     frame_reach: int = 4

@@ -1,6 +1,7 @@
 """Similarity of texts by shared characters, which needs no word boundaries."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +9,7 @@ from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 MAX_TEXTS = 200_000
+POPULAR = PLAUSIBLE = 20
 
 
 def by_frequency(texts: pa.Array) -> tuple[list[str], list[int]]:
@@ -31,3 +33,32 @@ class CharacterTfidf:
 
     def __call__(self, texts: Sequence[str]) -> csr_matrix:
         return self._vectorizer.transform(texts)
+
+
+class CommentPool:
+    """Distinct comments, most frequent first, to suggest for a context."""
+
+    def __init__(self, texts: list[str]) -> None:
+        self.texts = texts
+
+    @classmethod
+    def of(cls, comments: pa.Array, size: int) -> "CommentPool":
+        """The most frequent of the comments, and an even sample of the others."""
+        texts, _ = by_frequency(comments)
+        return cls([*texts[:POPULAR], *thin(texts[POPULAR:], max(1, size - POPULAR))])
+
+    def suggest(self, query: str, at_least: int = 0) -> list[str]:
+        """The most frequent comments, then those closest to the query."""
+        closest: list[int] = []
+        if query and self.texts:
+            tfidf, by_gram = self._index
+            closeness = (tfidf([query]) @ by_gram).tocoo()
+            count = min(PLAUSIBLE, closeness.nnz)
+            closest = closeness.col[np.argpartition(-closeness.data, count - 1)[:count]].tolist()
+        popular = self.texts[: max(POPULAR, at_least)]
+        return list(dict.fromkeys([*popular, *(self.texts[row] for row in sorted(closest))]))
+
+    @cached_property
+    def _index(self) -> tuple[CharacterTfidf, csr_matrix]:
+        tfidf = CharacterTfidf(self.texts)
+        return tfidf, tfidf.vectors.T.tocsr()

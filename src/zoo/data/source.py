@@ -17,9 +17,11 @@ VIDEOS = pl.Schema(
     {
         "video_id": pl.String(),
         "split": pl.String(),
+        "group": pl.Int32(),  # shared by the uploads of one video
         "title": pl.String(),
         "description": pl.String(),
         "transcript": pl.String(),
+        "captions": pl.String(),
         "category": pl.String(),
         "duration": pl.Float64(),
         "knowledge": TEXTS,
@@ -35,12 +37,12 @@ COMMENTS = pl.Schema(
         "posted_at": pl.Datetime("us"),
     }
 )
+TIMELINE = pl.Schema({"video_id": pl.String(), "second": pl.Int32(), "text": pl.String()})
 CONTEXTS = pl.Schema(
     {
         "video_id": pl.String(),
         "second": pl.Int32(),
         "nearby": TEXTS,
-        "offsets": pl.List(pl.Int32),
         "knowledge": TEXTS,
     }
 )
@@ -84,7 +86,9 @@ class Source:
 
     Attributes:
         name: Where it comes from, for the manifest.
-        contexts: Contexts that a release ships. Other moments get theirs from the comments.
+        shown: The comments that each second shows to its neighbours, if not `comments`.
+        retrieved: Comments of other videos that a release attaches to each second.
+        contexts: Nearby comments without times, or facts, that a release gives single moments.
         clips: Evaluation clips that a release ships, with its own candidate list in
             `humans` and `distractors`. Splits without any get theirs from the comments.
     """
@@ -93,6 +97,8 @@ class Source:
     kind: Kind
     videos: pl.DataFrame
     comments: pl.DataFrame
+    shown: pl.DataFrame = field(default_factory=TIMELINE.to_frame)
+    retrieved: pl.DataFrame = field(default_factory=TIMELINE.to_frame)
     contexts: pl.DataFrame = field(default_factory=CONTEXTS.to_frame)
     clips: pl.DataFrame = field(default_factory=CLIPS.to_frame)
     signals: Mapping[Input, SignalSource] = field(default_factory=dict)

@@ -1,6 +1,7 @@
 """Split videos into train, dev and test, keeping re-uploads on one side."""
 
 import hashlib
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -47,7 +48,7 @@ def duplicate_groups(videos: pl.DataFrame, comments: pl.DataFrame) -> pl.Series:
 
 
 def assign_splits(videos: pl.DataFrame, comments: pl.DataFrame) -> pl.DataFrame:
-    """Fill the `split` column: about 80/10/10, by a hash of the video id.
+    """Fill the `group` and `split` columns: about 80/10/10, by a hash of the video id.
 
     A video that has a split keeps it, and its re-uploads join it. If they link videos of
     different splits, all go to the one nearest to training, so nothing trained on is tested.
@@ -69,12 +70,14 @@ def assign_splits(videos: pl.DataFrame, comments: pl.DataFrame) -> pl.DataFrame:
             slot = int(draws[group] / HELD_OUT_SHARE)
             chosen[group] = HELD_OUT[slot] if slot < len(HELD_OUT) else "train"
 
-    # With few videos, chance can leave a split empty: it takes one from the largest.
+    # With few videos, chance can leave a split too small: it takes new ones from the largest.
+    # Balanced lists need two videos.
     with_comments = groups.filter("commented")["group"].to_list()
-    for split in SPLITS:
+    for fewest, split in product((1, 2), SPLITS):
         members = {name: [g for g in with_comments if chosen[g] == name] for name in SPLITS}
         largest = max(members.values(), key=len)
         movable = [group for group in largest if group in draws]
-        if not members[split] and movable and (len(largest) > 1 or split == "train"):
+        spare = len(largest) > fewest or (split, fewest) == ("train", 1)
+        if len(members[split]) < fewest and movable and spare:
             chosen[min(movable, key=draws.__getitem__)] = split
-    return videos.with_columns(split=grouped["group"].replace_strict(chosen))
+    return grouped.drop("commented").with_columns(split=pl.col("group").replace_strict(chosen))

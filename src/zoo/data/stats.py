@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from zoo.data.batch import HELD_OUT, SPLITS
 from zoo.data.contexts import available_inputs
+from zoo.data.leaks import audit
 from zoo.data.store import Store
 
 
@@ -26,11 +27,12 @@ def dataset_stats(store: Store) -> dict[str, Any]:
         "kind": manifest.kind,
         "fingerprint": manifest.fingerprint,
         "videos": len(store.videos),
-        "comments": len(store.texts),
-        "distinct_comments": pc.count_distinct(store.texts).as_py(),
-        "mean_characters": round(pc.mean(pc.utf8_length(store.texts)).as_py(), 2),
+        "comments": len(store.comments),
+        "distinct_comments": pc.count_distinct(store.comments.texts).as_py(),
+        "mean_characters": round(pc.mean(pc.utf8_length(store.comments.texts)).as_py(), 2),
         "likes": pc.sum(store.table("comments", ["likes"])["likes"]).as_py(),
         "inputs": available_inputs(store),
         "features": {name: asdict(features) for name, features in manifest.features.items()},
         "splits": splits,
+        "leaks": audit(store),
     }

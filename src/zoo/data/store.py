@@ -12,12 +12,39 @@ from numpy.typing import NDArray
 from zoo.data.batch import CandidateList, Clip, Features, Input, Split
 from zoo.data.manifest import Manifest, damaged
 
+TIMELINE_COLUMNS = ["video", "second", "text"]
 REFERENCES = 5  # of a clip; also the targets of a hot-comment video
 
 
 def moment_keys(videos: Any, seconds: Any) -> Any:
     """Integers that sort by video, then second. Seconds may be a little out of range."""
     return (np.asarray(videos, dtype=np.int64) << 32) + seconds
+
+
+def _keys_of(table: pa.Table) -> NDArray[np.int64]:
+    return np.asarray(moment_keys(table["video"].to_numpy(), table["second"].to_numpy()))
+
+
+class Timeline:
+    """Texts sorted by moment.
+
+    Attributes:
+        keys: The moment of each, as `moment_keys` gives it.
+    """
+
+    def __init__(self, table: pa.Table) -> None:
+        self.keys = _keys_of(table)
+        self.texts: pa.Array = table["text"].cast(pa.large_string()).combine_chunks()
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def starts(self, video: int, first: int, last: int) -> list[int]:
+        """The row where each of these seconds begins, and the one where the last has ended."""
+        return list(self.keys.searchsorted(moment_keys(video, np.arange(first, last + 2))).tolist())
+
+    def at(self, video: int, second: int) -> list[str]:
+        return list(self.texts[slice(*self.starts(video, second, second))].to_pylist())
 
 
 class Track:
@@ -63,6 +90,10 @@ class Store:
         # A worker process maps the features again instead of receiving a copy.
         return type(self), (self.folder, self.manifest)
 
+    @property
+    def name(self) -> str:
+        return self.folder.parent.name
+
     def table(self, name: str, columns: list[str] | None = None) -> pa.Table:
         return pq.ParquetFile(self.folder / f"{name}.parquet").read(columns)
 
@@ -75,13 +106,28 @@ class Store:
         return {video["video_id"]: number for number, video in enumerate(self.videos)}
 
     @cached_property
-    def texts(self) -> pa.Array:
-        return self.table("comments", ["text"])["text"].cast(pa.large_string()).combine_chunks()
+    def comments(self) -> Timeline:
+        return Timeline(self.table("comments", TIMELINE_COLUMNS))
 
     @cached_property
-    def keys(self) -> NDArray[np.int64]:
-        """The moment of each comment."""
-        return self._keys_of("comments")
+    def shown(self) -> Timeline:
+        """What contexts draw on: the release's own selection if it has one, else all comments."""
+        return Timeline(self.table("shown")) or self.comments
+
+    @cached_property
+    def retrieved(self) -> Timeline:
+        return Timeline(self.table("retrieved"))
+
+    @cached_property
+    def groups(self) -> NDArray[np.int32]:
+        """For each video, a number that it shares with its re-uploads."""
+        return np.array([video["group"] for video in self.videos], dtype=np.int32)
+
+    @cached_property
+    def leaked(self) -> NDArray[np.bool_]:
+        """For each video, whether it is held out but duplicates a training video."""
+        training = self.in_split("train")
+        return np.isin(self.groups, self.groups[training]) & ~training
 
     @cached_property
     def tracks(self) -> dict[Input, Track]:
@@ -94,7 +140,7 @@ class Store:
     def durations(self) -> list[float]:
         """Each video's length: as stated, else up to its last frame, else its last comment."""
         ends = np.ones(len(self.videos))
-        last = self.keys[np.diff(self.keys >> 32, append=-1) != 0]
+        last = self.comments.keys[np.diff(self.comments.keys >> 32, append=-1) != 0]
         ends[last >> 32] = (last & 0xFFFFFFFF) + 1
         if frames := self.tracks.get("frames"):
             shown = frames.spans[:, 1] > 0
@@ -102,10 +148,6 @@ class Store:
         return [
             video["duration"] or float(end) for video, end in zip(self.videos, ends, strict=True)
         ]
-
-    def comments_at(self, video: int, second: int) -> list[str]:
-        start, stop = self.keys.searchsorted(moment_keys(video, np.array([second, second + 1])))
-        return list(self.texts[start:stop].to_pylist())
 
     def shipped_context(self, video: int, second: int) -> dict[str, Any] | None:
         """The release's own context for this moment, if it has one."""
@@ -117,20 +159,31 @@ class Store:
 
     def moments(self, split: Split) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The first row and the number of comments of each moment in a split."""
-        starts = np.flatnonzero(np.diff(self.keys, prepend=-1))
-        counts = np.diff(starts, append=len(self.keys))
-        wanted = self._in_split(split)[self.keys[starts] >> 32]
+        starts = np.flatnonzero(np.diff(self.comments.keys, prepend=-1))
+        counts = np.diff(starts, append=len(self.comments.keys))
+        wanted = self.in_split(split)[self.comments.keys[starts] >> 32]
         return starts[wanted], counts[wanted]
 
     def moment_of(self, row: int) -> tuple[int, int]:
         """The video and second of a comment."""
-        return divmod(int(self.keys[row]), 1 << 32)
+        return divmod(int(self.comments.keys[row]), 1 << 32)
+
+    def comment_table(self) -> pa.Table:
+        """The comments as they were imported, with their `video_id`."""
+        table = self.table("comments")
+        ids = pa.array([video["video_id"] for video in self.videos])
+        return table.append_column("video_id", ids.take(table["video"]))
 
     def split_texts(self, split: Split) -> pa.Array:
-        return self.texts.filter(self._in_split(split)[self.keys >> 32])
+        return self.comments.texts.filter(self.in_split(split)[self.comments.keys >> 32])
 
-    def clips(self, split: Split, limit: int | None = None) -> list[Clip]:
+    def clips(
+        self, split: Split, limit: int | None = None, keep_duplicates: bool = False
+    ) -> list[Clip]:
         """The frozen clips of a held-out split. Their order is random, so any head is a sample."""
+        table = self.table(f"{split}-clips")
+        if not keep_duplicates:
+            table = table.filter(~self.leaked[table["video"].to_numpy()])
         live = self.manifest.kind == "live"
         return [
             Clip(
@@ -141,16 +194,13 @@ class Store:
                 lists=[CandidateList(**fields) for fields in row["lists"]],
                 needs=row["needs"],
             )
-            for index, row in enumerate(self.table(f"{split}-clips")[:limit].to_pylist())
+            for index, row in enumerate(table[:limit].to_pylist())
         ]
+
+    def in_split(self, split: Split) -> NDArray[np.bool_]:
+        return np.array([video["split"] == split for video in self.videos])
 
     @cached_property
     def _shipped_contexts(self) -> tuple[NDArray[np.int64], pa.Table]:
-        return self._keys_of("contexts"), self.table("contexts", ["nearby", "offsets", "knowledge"])
-
-    def _keys_of(self, name: str) -> NDArray[np.int64]:
-        table = self.table(name, ["video", "second"])
-        return np.asarray(moment_keys(table["video"].to_numpy(), table["second"].to_numpy()))
-
-    def _in_split(self, split: Split) -> NDArray[np.bool_]:
-        return np.array([video["split"] == split for video in self.videos])
+        table = self.table("contexts")
+        return _keys_of(table), table.select(["nearby", "knowledge"])

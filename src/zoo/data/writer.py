@@ -18,7 +18,17 @@ from zoo.data.clips import freeze_clips
 from zoo.data.engagement import by_engagement
 from zoo.data.lists import TrainingPool
 from zoo.data.manifest import Manifest
-from zoo.data.source import CLIPS, COMMENTS, CONTEXTS, VIDEOS, SignalSource, Source, conform
+from zoo.data.source import (
+    CLIPS,
+    COMMENTS,
+    CONTEXTS,
+    TIMELINE,
+    VIDEOS,
+    SignalSource,
+    Source,
+    conform,
+)
+from zoo.data.splits import duplicate_groups
 from zoo.data.store import Store
 from zoo.errors import UserError
 from zoo.files import flush_to_disk
@@ -70,6 +80,9 @@ class _Draft:
 
     def fill(self, source: Source) -> Manifest:
         videos = conform(source.videos, VIDEOS).sort("video_id")
+        if videos["group"].has_nulls():
+            said = (conform(table, TIMELINE) for table in (source.comments, source.shown))
+            videos = videos.with_columns(duplicate_groups(videos, pl.concat(said)))
         numbers = {video_id: number for number, video_id in enumerate(videos["video_id"])}
 
         def numbered(table: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
@@ -86,7 +99,14 @@ class _Draft:
             comments = comments.with_columns(second=pl.lit(0, pl.Int32))
         self.add_table("videos", videos)
         self.add_table("comments", comments)
-        self.add_table("contexts", numbered(source.contexts, CONTEXTS).sort("video", "second"))
+        for label, table, schema in (
+            ("shown", source.shown, TIMELINE),
+            ("retrieved", source.retrieved, TIMELINE),
+            ("contexts", source.contexts, CONTEXTS),
+        ):
+            self.add_table(
+                label, numbered(table, schema).sort("video", "second", maintain_order=True)
+            )
         for name, signal in source.signals.items():
             self.add_signal(name, signal, numbers)
 

@@ -5,18 +5,19 @@ from pathlib import Path
 
 import polars as pl
 
-from zoo.data.manifest import Manifest
-from zoo.data.releases import livebot
-from zoo.data.releases.layouts import read_release
+from zoo.data.manifest import ContextRecipe, Manifest
+from zoo.data.releases.layouts import HOTVCOM, RELEASES, read_release
 from zoo.data.source import COMMENTS, VIDEOS, Source, conform
 from zoo.data.splits import assign_splits
 from zoo.data.store import Store
 from zoo.data.writer import write_dataset, writing
 from zoo.errors import UserError
+from zoo.ingest.features import read_signals
 from zoo.ingest.tables import Notes, Tables, read_tables
 from zoo.registry import GENERATED_DATASETS, MANIFEST, dataset_folder
 
 TABLES = "tables"
+KEYFRAMES = 16  # that a whole-video clip shows
 SUFFIXES = (".csv", ".tsv")
 
 
@@ -44,25 +45,28 @@ def import_dataset(
     for path in given:
         if not path.exists():
             raise UserError(f"{path} does not exist.")
-    release = read_release(given[0]) if len(given) == 1 and given[0].is_dir() else None
-    if release is None and name == "livebot":
+    release = read_release(given[0], name) if len(given) == 1 else None
+    if name in RELEASES and not (release and release.name.startswith(name)):
         raise UserError(
-            f"{given[0]} is not a folder with the Livebot release.\n{livebot.HOW_TO_GET}"
+            f"{given[0]} is not a folder with that release.\n{RELEASES[name].how_to_get}"
         )
     incoming = release or read_tables(_table_files(given), columns or {})
 
     with writing(folder):
         adding = (folder / MANIFEST).exists() and not replace
-        if adding and (held := Manifest.read(folder).source) != (
-            release.name if release else TABLES
-        ):
+        origin = release.name if release else TABLES
+        if adding and (held := Manifest.read(folder).source) != origin:
             raise UserError(
                 f"dataset {name!r} came from {held}, and these files cannot be added to it.\n"
                 "Choose another name, or discard it with --replace."
             )
         if isinstance(incoming, Source):
             return write_dataset(folder, incoming), {}
-        source = _merged(incoming, Store.open(folder) if adding else None)
+        source = _merged(incoming, given, Store.open(folder) if adding else None)
+        if name == "hotvcom" and source.kind != "hot":
+            raise UserError(
+                f"hotvcom holds whole-video comments, without a time column.\n{HOTVCOM}"
+            )
         return write_dataset(folder, source), incoming.notes
 
 
@@ -77,7 +81,7 @@ def _table_files(paths: Sequence[Path]) -> list[Path]:
     return files
 
 
-def _merged(tables: Tables, earlier: Store | None) -> Source:
+def _merged(tables: Tables, paths: Sequence[Path], earlier: Store | None) -> Source:
     """The earlier dataset with the tables added. Of two values for one thing, the later wins."""
     kind, videos, comments = tables.kind, tables.videos, tables.comments
     if earlier:
@@ -87,11 +91,8 @@ def _merged(tables: Tables, earlier: Store | None) -> Source:
                 "Choose another name, or discard it with --replace."
             )
         kind = earlier.manifest.kind
-        stored_videos = pl.DataFrame(earlier.table("videos"))
-        stored = pl.DataFrame(earlier.table("comments"))
-        stored = stored.with_columns(video_id=stored_videos["video_id"].gather(stored["video"]))
-        videos = [conform(stored_videos, VIDEOS), *videos]
-        comments = [conform(stored, COMMENTS), *comments]
+        videos = [conform(pl.DataFrame(earlier.table("videos")), VIDEOS), *videos]
+        comments = [conform(pl.DataFrame(earlier.comment_table()), COMMENTS), *comments]
     if kind is None or not any(map(len, comments)):
         raise UserError(
             "these files hold no comments. A table of comments has the columns video_id and "
@@ -106,5 +107,7 @@ def _merged(tables: Tables, earlier: Store | None) -> Source:
     copy = pl.int_range(pl.len()).over(identity, order_by=["posted_at", "likes", "replies"])
     counted = pl.concat(table.with_columns(copy=copy) for table in comments)
     all_comments = latest(counted, *identity, "copy")
-    all_videos = assign_splits(latest(pl.concat(videos), "video_id"), all_comments)
-    return Source(TABLES, kind, all_videos, all_comments)
+    all_videos = assign_splits(latest(pl.concat(videos), "video_id").sort("video_id"), all_comments)
+    signals = read_signals(paths, set(all_videos["video_id"]), earlier)
+    recipe = ContextRecipe(frames=KEYFRAMES) if kind == "hot" else ContextRecipe()
+    return Source(TABLES, kind, all_videos, all_comments, signals=signals, recipe=recipe)

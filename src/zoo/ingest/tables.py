@@ -10,12 +10,17 @@ from typing import Any
 
 import polars as pl
 
+from zoo.data.batch import VIDEO_TEXTS
+from zoo.data.delimited import read_table
 from zoo.data.manifest import Kind
 from zoo.data.source import COMMENTS, VIDEOS, conform
 from zoo.errors import UserError, unknown_name
 from zoo.ingest import values
-from zoo.ingest.delimited import FIELDS, VIDEO_FIELDS, read_table
 
+COMMENT_FIELDS = ("text", "time", "likes", "replies", "posted_at")
+VIDEO_FIELDS = (*VIDEO_TEXTS, "category", "duration", "knowledge")
+FIELDS = ("video_id", *COMMENT_FIELDS, *VIDEO_FIELDS)
+NAME_COLUMNS = "Name your columns, as in: --column video_id=HEADER --column text=HEADER"
 MAX_CHARACTERS = 5000  # of a comment
 ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
 Notes = dict[str, list[str]]  # what happened to a row -> the files and lines
@@ -40,7 +45,7 @@ def read_tables(paths: Sequence[Path], columns: Mapping[str, str]) -> Tables:
     videos, comments, seen = [], [], set()
     kinds: dict[Kind, Path] = {}
     for path in paths:
-        table = read_table(path, columns)
+        table = read_table(path, FIELDS, columns, NAME_COLUMNS)
         seen.update(table.columns)
         if not {"text", *VIDEO_FIELDS} & set(table.columns):
             raise UserError(f"{path} has no text column. Name it with --column text=HEADER.")

@@ -23,6 +23,8 @@ def attend(
     scale: float | None = None,
 ) -> Tensor:
     """(N, H, E) queries over (B, G, K, E) keys and values -> (N, H, E). No mask means causal."""
+    if not len(queries):
+        return queries
     mixed = scaled_dot_product_attention(
         head_grid(rows, queries),
         keys,
@@ -36,31 +38,38 @@ def attend(
     return rows.ungrid(mixed.transpose(1, 2))
 
 
+def dot_attention(queries: Tensor, rows: Rows, memory: Ragged) -> Tensor:
+    """(N, D) -> (N, D): the memory's rows, weighted by the softmax of unscaled dot products."""
+    grid = head_grid(memory.rows, memory.values[:, None])
+    return attend(queries[:, None], rows, grid, grid, memory.rows.visible, scale=1.0)[:, 0]
+
+
 class Attention(nn.Module):
     """Multi-head attention from packed rows to a memory, or along a prefix tree."""
 
-    def __init__(self, width: int, heads: int, memory_width: int | None = None) -> None:
+    def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         if heads < 1 or width % heads:
             raise UserError(f"a width of {width} cannot be split into {heads} heads.")
         self.heads = heads
         self.query = nn.Linear(width, width)
-        self.key_value = nn.Linear(memory_width or width, 2 * width)
+        self.key_value = nn.Linear(width, 2 * width)
         self.out = nn.Linear(width, width)
 
-    def forward(self, states: Tensor, rows: Rows, source: Ragged | Nodes | None = None) -> Tensor:
+    def forward(self, states: Tensor, rows: Rows, source: Ragged | Nodes | Rows) -> Tensor:
         """(N, D) -> (N, D).
 
         Args:
             source: A memory to read; the tree that the states lie on, for causal
-                self-attention; or None, for self-attention over each whole context.
+                self-attention; or their groups, for self-attention within each.
         """
         if isinstance(source, Nodes):
             known = source.remember(self, self.key_value(states))
             keys, values = self._split(source.all_rows, known)
             mask = source.ancestry
         else:
-            source = source or Ragged(states, rows)
+            if isinstance(source, Rows):
+                rows, source = source, Ragged(states, source)
             if self not in source.projections:
                 source.projections[self] = self._split(source.rows, self.key_value(source.values))
             keys, values = source.projections[self]

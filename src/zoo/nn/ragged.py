@@ -3,7 +3,7 @@
 Indices are worked out on the host with numpy, so a step never waits for the device.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -45,7 +45,12 @@ class Rows:
 
     @classmethod
     def of_sizes(cls, sizes: Sequence[int], device: torch.device) -> Self:
-        return cls(np.repeat(np.arange(len(sizes)), sizes), len(sizes), device)
+        owners = np.repeat(np.arange(len(sizes)), np.array(sizes, dtype=np.int64))
+        return cls(owners, len(sizes), device)
+
+    @classmethod
+    def one_each(cls, contexts: int, device: torch.device) -> Self:
+        return cls(np.arange(contexts), contexts, device)
 
     @cached_property
     def positions(self) -> Tensor:
@@ -57,12 +62,16 @@ class Rows:
         shown = np.arange(self.width) < np.maximum(self.counts, 1)[:, None]
         return to_device(shown[:, None, None], self.device)
 
+    def spread(self, per_context: Tensor) -> Tensor:
+        """(B, ...) -> (N, ...), each row getting its context's."""
+        return per_context.index_select(0, to_device(self.owners, self.device))
+
     def grid(self, rows: Tensor) -> Tensor:
         """(N, ...) -> (B, W, ...), with zeros in unused cells."""
         if self._cells is not None:
             cells = rows.new_zeros(self.contexts * self.width, *rows.shape[1:])
             rows = cells.index_copy_(0, self._cells, rows)
-        return rows.unflatten(0, (self.contexts, self.width))
+        return rows.reshape(self.contexts, self.width, *rows.shape[1:])
 
     def ungrid(self, grid: Tensor) -> Tensor:
         """(B, W, ...) -> (N, ...)."""
@@ -90,13 +99,6 @@ class Ragged:
         return cls(to_device(tokens, device), Rows.of_sizes(list(map(len, sequences)), device))
 
     @classmethod
-    def of_arrays(
-        cls, arrays: Sequence[NDArray[np.float32]], dtype: torch.dtype, device: torch.device
-    ) -> Self:
-        values = to_device(np.concatenate(arrays), device).to(dtype)
-        return cls(values, Rows.of_sizes(list(map(len, arrays)), device))
-
-    @classmethod
     def join(cls, *parts: "Ragged") -> Self:
         """Each context's rows of the first part, then of the second, and so on."""
         owners = np.concatenate([part.rows.owners for part in parts])
@@ -105,6 +107,29 @@ class Ragged:
 
     def with_values(self, values: Tensor) -> Self:
         return type(self)(values, self.rows)
+
+    def map(self, layer: Callable[..., Tensor], *arguments: Any) -> Self:
+        """The same rows, holding `layer(values, *arguments)`."""
+        return self.with_values(layer(self.values, *arguments))
+
+    def take(self, contexts: Indices) -> Self:
+        """The rows of these contexts, repeated as often as each is named."""
+        counts = self.rows.counts
+        rows = Rows.of_sizes(counts[contexts].tolist(), self.rows.device)
+        order = self.rows.owners.argsort(kind="stable")
+        sources = order[(counts.cumsum() - counts)[contexts][rows.owners] + rows.slots]
+        return type(self)(self.values.index_select(0, to_device(sources, rows.device)), rows)
+
+    def pick(self, preference: NDArray[Any]) -> Tensor:
+        """(B, D) each context's row with the highest (N,) preference; zeros if it has none."""
+        counts = self.rows.counts
+        order = np.append(np.lexsort((-preference, self.rows.owners)), len(preference))
+        chosen = order[np.where(counts > 0, counts.cumsum() - counts, -1)]
+        padded = torch.cat([self.values, self.values.new_zeros(1, *self.values.shape[1:])])
+        return padded.index_select(0, to_device(chosen, self.rows.device))
+
+    def last(self) -> Tensor:
+        return self.pick(self.rows.slots)
 
     def mean(self) -> Tensor:
         """(B, D) the mean row of each context; zeros for one that has none."""

@@ -40,12 +40,12 @@ class Nodes:
         self.tokens = to_device(tokens, rows.device)
         self.positions = to_device(depths, rows.device)
         self.parents, self.depths, self.rows = parents, depths, rows
-        self.first = earlier.first + len(earlier) if earlier else 0
+        self.first: int = earlier.first + len(earlier) if earlier else 0
         self._past: dict[Hashable, Tensor] = earlier._present if earlier else {}
         self._present: dict[Hashable, Tensor] = {}
         if earlier:
             owners = np.concatenate([earlier.all_rows.owners, rows.owners])
-            self.all_rows = Rows(owners, rows.contexts, rows.device)
+            self.all_rows: Rows = Rows(owners, rows.contexts, rows.device)
             self._all_parents: Indices = np.concatenate([earlier._all_parents, parents])
         else:
             self.all_rows, self._all_parents = rows, parents
@@ -56,7 +56,7 @@ class Nodes:
     @classmethod
     def roots(cls, token: int, contexts: int, device: torch.device) -> "Nodes":
         zeros = np.zeros(contexts, dtype=np.int64)
-        return cls(zeros + token, zeros + ROOT, zeros, Rows(np.arange(contexts), contexts, device))
+        return cls(zeros + token, zeros + ROOT, zeros, Rows.one_each(contexts, device))
 
     def grow(self, among: Indices, tokens: Indices) -> "Nodes":
         """The next level: `tokens[i]` follows the `among[i]`-th of these nodes."""

@@ -44,6 +44,11 @@ def print_metrics(folders: Sequence[Path]) -> None:
     console().print(
         f"\nMeasured on {about['clips']} {about['split']} clips of {about['dataset']}{generated}"
     )
+    if duplicates := about["duplicate_videos_left_out"]:
+        console().print(f"Videos left out as duplicates of training videos: {duplicates}")
+    for provenance, _ in runs:
+        if left_out := " and ".join(provenance["inputs_left_out"]):
+            console().print(f"{provenance['model']} ran without {left_out}: not what it trained on")
     for kind in LIST_KINDS:
         if f"{kind}/size" not in first:
             continue

@@ -13,7 +13,8 @@ from zoo.runs.loading import constructor_options
 
 
 def run_name(model: CommentModel, data: CommentData) -> str:
-    return f"{model_name(class_path(type(model))).rpartition('.')[2]}-{data.name}"
+    short = model_name(class_path(type(model))).rpartition(".")[2]
+    return f"{short}-{'+'.join(store.name for store in data.stores)}"
 
 
 def plain_options(options: dict[str, Any]) -> dict[str, Any]:

@@ -61,15 +61,19 @@ def evaluate(
     default = run / f"{command}-{data.name}" if run else folders.RUNS / run_name(model, data)
     folder = folders.results_folder(out, default, subject)
 
-    left_out = model.unreadable(data.features)
+    left_out = [
+        name for name in model.unreadable(data.store.manifest.features) if name in data.inputs
+    ]
+    duplicates = data.store.leaked & data.store.in_split(data.evaluated_split)
     provenance = {
         "format": folders.FORMAT,
         **subject,
         "source": data.store.manifest.source,
-        "fingerprint": data.store.manifest.fingerprint,
+        "fingerprint": data.fingerprint,
         "split": data.evaluated_split,
         "inputs": [name for name in data.inputs if name in model.reads and name not in left_out],
         "inputs_left_out": left_out,
+        "duplicate_videos_left_out": 0 if data.keep_duplicates else int(duplicates.sum()),
         "checkpoint": weights_from and str(weights_from),
         "seed": seed,
         "decoding": asdict(model.decoding),

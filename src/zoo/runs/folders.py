@@ -97,7 +97,7 @@ def write_state(folder: Path, config: Config, fingerprint: str, finished: bool) 
 
 
 def _obstacle(folder: Path, config: Config, fingerprint: str, chosen: bool) -> str | None:
-    """Why this run cannot use the folder. In one that the user chose, Trainer options may change."""
+    """Why this run cannot use the folder. If the user chose it, Trainer options may differ."""
     if folder.is_file():
         return "is a file"
     if not (folder / STATE).exists():

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from lightning import Callback, Trainer
+from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch import callbacks as lightning_callbacks
 from lightning.pytorch.plugins.io import CheckpointIO
-from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from zoo.errors import UserError
 from zoo.runs.checkpointer import AtomicCheckpointIO
@@ -30,7 +30,7 @@ def new_trainer(
         theirs.append(ProgressBar())
     if not _has(plugins, CheckpointIO):
         plugins.append(AtomicCheckpointIO())
-    settings = {
+    settings: TrainerOptions = {
         "default_root_dir": folder,
         "enable_checkpointing": _has(theirs, lightning_callbacks.Checkpoint),
         "enable_model_summary": False,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lightning import seed_everything
+from lightning.pytorch.callbacks import EarlyStopping
 from lightning.pytorch.loggers import CSVLogger
 
 from zoo.data.datamodule import CommentData
@@ -51,15 +52,10 @@ def fit(
     config = config or describe(model, data, options, seed, ckpt_path, stages)
     seed_everything(seed, workers=True, verbose=False)
     data.clips("test" if test else "dev", limit=None if data.lists else 1)  # fail before training
-    fingerprint = data.store.manifest.fingerprint
+    fingerprint = data.fingerprint
 
-    home = folders.run_of(ckpt_path) if ckpt_path else None
-    if (
-        out is None
-        and home
-        and not folders.is_finished(home)
-        and Path(ckpt_path or "").name == LAST
-    ):
+    home = folders.run_of(ckpt_path) if ckpt_path and Path(ckpt_path).name == LAST else None
+    if out is None and home and not folders.is_finished(home):
         out = home
     folder = folders.training_folder(out, run_name(model, data), config, fingerprint)
     start = read_checkpoint(ckpt_path) if ckpt_path else None
@@ -70,9 +66,9 @@ def fit(
 
     # A last.ckpt from elsewhere continues its own stage, and the earlier ones are behind it.
     continued = None
-    if start and "optimizer_states" in start and model.stage in chosen:
-        if not (home and folder.exists() and home.samefile(folder)):
-            continued, chosen = model.stage, chosen[chosen.index(model.stage) :]
+    at_home = home is not None and home.resolve() == folder.resolve()
+    if start and "optimizer_states" in start and model.stage in chosen and not at_home:
+        continued, chosen = model.stage, chosen[chosen.index(model.stage) :]
 
     probe = new_trainer(options, folder)
     with folders.locked(folder) if probe.is_global_zero else nullcontext():
@@ -112,11 +108,18 @@ def _fit_stage(
     folder = run / stage.name
     limited = options.get("max_epochs") is not None or options.get("max_steps", -1) != -1
     budget = {} if limited else {"max_epochs": stage.max_epochs, "max_steps": stage.max_steps}
+    callbacks = [Checkpointer(run, stage, record), TimeEstimate(stage.name)]
+    if stage.patience is not None:
+        callbacks.append(
+            EarlyStopping(
+                stage.monitor, 0.0, stage.patience, mode=stage.mode, check_on_train_epoch_end=False
+            )
+        )
     trainer = new_trainer(
         options | budget,
         folder,
-        Checkpointer(run, stage, record),
-        TimeEstimate(stage.name),
+        *callbacks,
+        gradient_clip_val=stage.gradient_clip,
         logger=CSVLogger(folder, name="logs"),
     )
     finished = False

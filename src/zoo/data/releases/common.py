@@ -2,20 +2,24 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from tqdm import tqdm
 
 from zoo.data.batch import Features
-from zoo.data.releases.torch_files import StoredTensor, load_tensors
+from zoo.data.releases.torch_files import StoredArray, StoredTensor, load_tensors
 from zoo.data.source import MAX_SECONDS, SignalSource
 from zoo.errors import UserError
+from zoo.files import read_json
 
 T = TypeVar("T")
+MALFORMED = (ValueError, KeyError, TypeError, AttributeError)
+GET_AGAIN = "Download or unpack the file again."
 REAL_SPACE = re.compile(" {2,}")
 
 
@@ -36,6 +40,70 @@ def moment(record: dict[str, Any]) -> tuple[str, int]:
     return str(video), second
 
 
+def shipped_clip(record: dict[str, Any]) -> dict[str, Any]:
+    """A record with references and labelled candidates, as a row of `Source.clips`."""
+    video_id, second = moment(record)
+    said = [record["comment"]] if isinstance(record["comment"], str) else record["comment"]
+    labels = record["candidate"].items()
+    humans = dict.fromkeys(unsegment(text) for text, label in labels if label == 1)
+    if not humans or not said:
+        raise ValueError("it has no comment, or no candidate with label 1")
+    others = dict.fromkeys(unsegment(text) for text, _ in labels)
+    return {
+        "video_id": video_id,
+        "second": second,
+        "references": [unsegment(text) for text in said],
+        "humans": list(humans),
+        "distractors": [text for text in others if text not in humans],
+    }
+
+
+def timed_texts(rows: list[tuple[str, int, str]], column: str) -> pl.DataFrame:
+    """A table of video_id, `column` and text, without the empty texts."""
+    schema = {"video_id": pl.String, column: pl.Int32, "text": pl.String}
+    return pl.DataFrame(rows, schema=schema, orient="row").filter(pl.col("text") != "")
+
+
+class Splits(dict[str, str]):
+    """The split of each video id."""
+
+    def add(self, split: str, video_ids: Iterable[str]) -> None:
+        for video_id in video_ids:
+            if self.setdefault(video_id, split) != split:
+                raise UserError(
+                    f"video {video_id} is in both the {self[video_id]} and the {split} records. "
+                    "Use the files of one release."
+                )
+
+    def table(self, **columns: Mapping[str, Any]) -> pl.DataFrame:
+        """`Source.videos`. Each further column is given by video id."""
+        more = {name: [values.get(key) for key in self] for name, values in columns.items()}
+        return pl.DataFrame(
+            {"video_id": list(self), "split": list(self.values()), **more}, strict=False
+        )
+
+
+class MissingFiles(UserError):
+    """Part of a release is absent; whoever knows the release adds where to get it."""
+
+
+def require(folder: Path, *names: str) -> None:
+    if missing := [name for name in names if not (folder / name).is_file()]:
+        raise MissingFiles(f"{folder} lacks {', '.join(missing)}.")
+
+
+def read_document(path: Path, parse: Callable[[Any], T]) -> T:
+    """Parse a file that is one JSON value."""
+    try:
+        return parse(read_json(path))
+    except MALFORMED as error:
+        raise UserError(f"{path} is not whole: {_cause(error)}.\n{GET_AGAIN}") from error
+
+
+def _cause(error: Exception) -> str:
+    return f"it has no field {error}" if isinstance(error, KeyError) else str(error)
+
+
 def read_records(path: Path, parse: Callable[[dict[str, Any]], T]) -> list[T]:
     """Parse each line of a JSON Lines file, naming the line that is torn or malformed."""
     records = []
@@ -45,11 +113,9 @@ def read_records(path: Path, parse: Callable[[dict[str, Any]], T]) -> list[T]:
             try:
                 if line.strip():
                     records.append(parse(json.loads(line)))
-            except (ValueError, KeyError, TypeError, AttributeError) as error:
-                cause = f"it has no field {error}" if isinstance(error, KeyError) else error
+            except MALFORMED as error:
                 raise UserError(
-                    f"{path}, line {number}, is not a whole record: {cause}.\n"
-                    "Download or unpack the file again."
+                    f"{path}, line {number}, is not a whole record: {_cause(error)}.\n{GET_AGAIN}"
                 ) from error
     if not records:
         raise UserError(f"{path} holds no records. Download or unpack it again.")
@@ -71,7 +137,7 @@ def read_frames(
         )
 
     def vector(tensor: Any) -> NDArray[Any]:
-        if not isinstance(tensor, StoredTensor):
+        if not isinstance(tensor, StoredTensor | StoredArray):
             raise ValueError(f"a frame is a {type(tensor).__name__}, not a tensor")
         if tuple(tensor.shape) != features.shape:
             raise ValueError(f"a frame has size {tuple(tensor.shape)}, not {features.shape}")

@@ -1,9 +1,9 @@
-"""Read a CSV or TSV file as people save it, and find the columns that zoo knows."""
+"""Read a CSV or TSV file as people save it."""
 
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -16,20 +16,28 @@ MAX_BYTES = 1 << 30
 HEADER_ROWS = 30  # the header is among the first rows
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 DELIMITERS = ",\t;|"
-COMMENT_FIELDS = ("text", "time", "likes", "replies", "posted_at")
-VIDEO_FIELDS = ("title", "description", "transcript", "category", "duration", "knowledge")
-FIELDS = ("video_id", *COMMENT_FIELDS, *VIDEO_FIELDS)
 
 
-def read_table(path: Path, columns: Mapping[str, str]) -> pl.DataFrame:
-    """The known fields as text, with each row's `line`. Empty cells are null.
+def read_table(
+    path: Path, names: Sequence[str], columns: Mapping[str, str], remedy: str
+) -> pl.DataFrame:
+    """The fields that the file has, as text, with each row's `line`. Empty cells are null.
 
     Args:
+        names: The fields to look for. The header must have the first.
         columns: The header of each field that is not under its own name.
+        remedy: What to advise if there is no such header.
     """
     text = _text(path)
-    fields = {_plain(field): field for field in FIELDS} | {_plain(h): f for f, h in columns.items()}
-    delimiter, header_line, header = _find_header(path, text, fields)
+    fields = {_plain(name): name for name in names} | {_plain(h): f for f, h in columns.items()}
+    key = names[0]
+    found = _find_header(path, text, fields, key)
+    if found is None:
+        start = text[:1000].strip().partition("\n")[0][:80]
+        raise UserError(
+            f"{path} has no header row with a {key} column. It begins: {start!r}\n{remedy}"
+        )
+    delimiter, header_line, header = found
     named = {_plain(name) for name in columns.values()}
     overridden = {fields[name] for name in header if name in named}
     places: dict[str, int] = {}
@@ -48,7 +56,7 @@ def read_table(path: Path, columns: Mapping[str, str]) -> pl.DataFrame:
                 f"{path}, line {line}, has {len(cells)} cells where the header has {width}.\n"
                 "Mend or delete that row. Text that holds the separator needs quotes."
             )
-        if _plain(cells[places["video_id"]]) != header[places["video_id"]]:  # a repeated header
+        if _plain(cells[places[key]]) != header[places[key]]:  # a repeated header
             rows.append((line, *(cells[place].strip() or None for place in places.values())))
     schema = {"line": pl.Int64(), **dict.fromkeys(places, pl.String())}
     return pl.DataFrame(rows, schema=schema, orient="row")
@@ -84,21 +92,19 @@ def _rows(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[tuple
         ) from error
 
 
-def _find_header(path: Path, text: str, fields: Mapping[str, str]) -> tuple[str, int, list[str]]:
-    """The delimiter, line and cells of the first row that names video_id and another field."""
+def _find_header(
+    path: Path, text: str, fields: Mapping[str, str], key: str
+) -> tuple[str, int, list[str]] | None:
+    """The delimiter, line and cells of the early row that names `key` and most other fields."""
     head = text[:100_000]
     found = []
     for delimiter in DELIMITERS:
         for line, cells in islice(_rows(path, head, delimiter, strict=False), HEADER_ROWS):
             header = [_plain(cell) for cell in cells]
             known = {fields[name] for name in header if name in fields}
-            if "video_id" in known and len(header) > 1:
+            if key in known and len(header) > 1:
                 found.append((-len(known), line, delimiter, header))
     if not found:
-        raise UserError(
-            f"{path} has no header row with a video_id column. It begins: "
-            f"{head.strip().partition(chr(10))[0][:80]!r}\n"
-            "Name your columns, as in: --column video_id=HEADER --column text=HEADER"
-        )
+        return None
     _, line, delimiter, header = min(found)
     return delimiter, line, header

@@ -1,0 +1,20 @@
+# For a CPU: zoo fit --model klvcg --config small --data livebot
+model:
+  class_path: klvcg
+  init_args:
+    width: 128
+    encoder_layers: 1
+    heads: 2
+    hidden: 256
+    dropout: 0.0
+    init_std: 0.05
+    vocabulary_size: 5000
+    learning_rate: 0.001
+    warmup_steps: 100
+    schedule: linear
+data:
+  init_args:
+    batch_size: 64
+trainer:
+  max_steps: 4000
+  gradient_clip_val: 1.0

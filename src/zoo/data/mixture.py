@@ -1,0 +1,65 @@
+"""Train on several datasets at once."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from zoo.data.batching import TrainingSource
+from zoo.data.catalog import open_dataset
+from zoo.data.datamodule import CommentData
+from zoo.data.splits import duplicate_groups
+from zoo.data.store import Store
+from zoo.errors import unknown_name
+
+
+class Mixture(CommentData):
+    """Trains on `name` and `others`, each target once an epoch, and evaluates on `name`.
+
+    Videos of the others that duplicate a held-out video of `name` are left out.
+
+    Args:
+        others: The datasets to add.
+        stages: Add them only in these stages of the model. Default: in all.
+    """
+
+    def __init__(self, others: list[str], stages: list[str] | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.others, self.stages = [n for n in dict.fromkeys(others) if n != self.name], stages
+
+    @property
+    def stores(self) -> list[Store]:
+        return [self.store, *self._other_stores]
+
+    def training_sources(self) -> list[TrainingSource]:
+        known = [stage.name for stage in self._model("stages", ())]
+        for name in self.stages or ():
+            if known and name not in known:
+                raise unknown_name("stage", name, known)
+        sources = super().training_sources()
+        if self.stages is None or self.stage is None or self.stage.name in self.stages:
+            for store in self._other_stores:
+                excluded = _held_out_copies(self.store, store)
+                sources.append(TrainingSource(self.contexts_of(store, excluded), excluded))
+        return sources
+
+    @cached_property
+    def _other_stores(self) -> list[Store]:
+        return [open_dataset(name, self.root) for name in self.others]
+
+
+def _held_out_copies(evaluated: Store, other: Store) -> list[int]:
+    """The videos of `other` that duplicate a dev or test video of `evaluated`."""
+    if "generated" in (evaluated.manifest.source, other.manifest.source):
+        return []  # templates make videos look like re-uploads
+    videos, comments = [], []
+    for first, store in ((0, evaluated), (len(evaluated.videos), other)):
+        titles = pl.DataFrame(store.table("videos", ["title"]))
+        videos.append(titles.with_columns(video_id=pl.int_range(pl.len()) + first))
+        for timeline in dict.fromkeys([store.comments, store.shown]):
+            owners = (timeline.keys >> 32) + first
+            comments.append(pl.DataFrame({"video_id": owners, "text": timeline.texts}))
+    groups = duplicate_groups(pl.concat(videos), pl.concat(comments)).to_numpy()
+    own, theirs = np.split(groups, [len(evaluated.videos)])
+    return list(np.flatnonzero(np.isin(theirs, own[~evaluated.in_split("train")])).tolist())
