@@ -13,7 +13,7 @@ TINY = {
     "frnn": {"width": 32},
     "unified-transformer": {**BLOCKS, "layers": 2},
     "mml-cg": {**BLOCKS, "layers": 2},
-    "klvcg": {**BLOCKS, "encoder_layers": 1, "init_std": 0.1},
+    "klvcg": {**BLOCKS, "encoder_layers": 1, "quick_start": True},
     "matching-transformer": {**BLOCKS, "layers": 2},
     "comheat": {"backbone": "scratch", "scratch_width": 64, "scratch_layers": 2},
 }

@@ -130,7 +130,9 @@ def placed(vectors, real):
 
 
 def s2s(model, contexts, inputs):
-    tokens, real = joined(model, contexts)
+    tokens, real = pad(
+        [row[kept].flip(0) for row, kept in zip(*joined(model, contexts), strict=True)]
+    )
     _, video = lstm(model.video_encoder, *pad(signal(model.frames, contexts)))
     _, text = lstm(model.text_encoder, model.words(tokens), real)
     summary, words = torch.cat([video, text], dim=1), model.words(ids(inputs)[0])

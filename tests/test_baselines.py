@@ -44,7 +44,7 @@ def test_a_variant_reads_exactly_its_inputs(tmp_path, name, options, read):
     assert inputs & set(found.model.reads) == read
 
 
-@pytest.mark.parametrize("name", ["frnn", "unified-transformer"])
+@pytest.mark.parametrize("name", ["s2s-ic", "frnn", "unified-transformer", "mml-cg"])
 def test_quick_start_keeps_the_contract(name):
     check_model(lambda: tiny_model(name, quick_start=True))
 

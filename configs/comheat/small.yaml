@@ -4,4 +4,4 @@ model:
   init_args:
     backbone: scratch
 trainer:
-  max_steps: 4000
+  max_steps: 3000

@@ -12,5 +12,5 @@ data:
   init_args:
     batch_size: 64
 trainer:
-  max_steps: 4000
+  max_steps: 3000
   gradient_clip_val: 1.0

@@ -71,7 +71,8 @@ class KLVCG(GenerativeModel[Ragged]):
         max_fact_tokens: The facts are cut here.
         mask_share: Share of a comment's tokens to predict in pre-training.
         facts_after_pretraining: The paper drops facts after pre-training, as noise.
-        init_std: Spread of the initial weights.
+        quick_start: For short training: start out favouring the words of the context and the
+            facts. The paper does not.
         learning_rate: Of AdamW. The authors' nominal 1e-4 is halved by their schedule.
         weight_decay: Decoupled, on matrices only.
         schedule: After warm-up, keep the rate or lower it to 0 over the stage's budget.
@@ -80,6 +81,7 @@ class KLVCG(GenerativeModel[Ragged]):
     reads = (*TEXT_INPUTS, "frames", "knowledge", "retrieved")
     stages = (PRETRAIN, FINETUNE)
     adam_epsilon = 1e-6
+    head: nn.Sequential
 
     def __init__(
         self,
@@ -93,7 +95,7 @@ class KLVCG(GenerativeModel[Ragged]):
         max_fact_tokens: int = 80,
         mask_share: float = 0.3,
         facts_after_pretraining: bool = True,
-        init_std: float = 0.02,
+        quick_start: bool = False,
         learning_rate: float = 5e-5,
         weight_decay: float = 0.01,
         schedule: Schedule = "linear",
@@ -109,7 +111,7 @@ class KLVCG(GenerativeModel[Ragged]):
         self.encoder_layers, self.decoder_layers = encoder_layers, decoder_layers
         self.max_second_tokens, self.max_fact_tokens = max_second_tokens, max_fact_tokens
         self.mask_share, self.facts_after_pretraining = mask_share, facts_after_pretraining
-        self.init_std = init_std
+        self.quick_start = quick_start
 
     def build(self) -> None:
         design, width, vocabulary = self.design, self.design.width, len(self.tokenizer)
@@ -131,10 +133,21 @@ class KLVCG(GenerativeModel[Ragged]):
         self.head = nn.Sequential(nn.Linear(width, width), nn.GELU(), design.norm(), output)
         for layer in self.modules():
             if isinstance(layer, nn.Linear | nn.Embedding):
-                nn.init.normal_(layer.weight, std=self.init_std)
+                nn.init.normal_(layer.weight, std=0.02)
             if isinstance(layer, nn.Linear):
                 nn.init.zeros_(layer.bias)
         output.weight = self.words.weight
+        if self.quick_start:
+            self.start_as_copy()
+
+    def start_as_copy(self) -> None:
+        """Open a path from the words of the context and the facts to the output layer."""
+        nn.init.normal_(self.words.weight, std=self.design.width**-0.5)
+        self.fact_words.load_state_dict(self.words.state_dict())
+        for dense in (self.pooler[0], self.head[0]):
+            nn.init.eye_(dense.get_parameter("weight"))
+        self.fact_query.inner.start_as_copy()
+        self.decoder.start_as_identity(copy_from=1)
 
     def encode(self, contexts: Sequence[Context]) -> Ragged:
         frames = self.frames(contexts)

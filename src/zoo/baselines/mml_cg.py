@@ -46,8 +46,8 @@ class MMLCG(GenerativeModel[Memory]):
         dropout: On attention and feed-forward sublayers.
         max_text_tokens: Each comment, title or transcript of the context is cut here.
         temporal_weight: Share of the temporal task in the loss.
-        quick_start: For short training: tie the embeddings to the output layer. The paper
-            does not.
+        quick_start: For short training: tie the embeddings to the output layer, and start out
+            favouring the words of the context. The paper does neither.
         learning_rate: Of Adam.
         weight_decay: An L2 penalty.
     """
@@ -91,6 +91,9 @@ class MMLCG(GenerativeModel[Memory]):
         self.temporal_head = nn.Linear(2 * width, 2)
         self.decoder = Stack(self.layers, self.design, memories=1)
         self.head = self.words.output_layer()
+        if self.quick_start:
+            self.comment_encoder.start_as_sum()
+            self.decoder.start_as_identity(copy_from=1)
 
     def encode(self, contexts: Sequence[Context]) -> Memory:
         each = Rows.one_each(len(contexts), self.device)

@@ -2,7 +2,8 @@
 
 Paper: Ma et al., "LiveBot", AAAI 2019, https://arxiv.org/abs/1809.04938. No code was released.
 Reconstruction: one layer each; the two final states, concatenated, set the decoder's initial
-state and join its input at every step.
+state and join its input at every step; the text is read backwards, so the closest comments
+come last.
 """
 
 from collections.abc import Sequence
@@ -28,8 +29,8 @@ class S2S(GenerativeModel[Tensor]):
         variant: Read images and comments (ic), only images (i) or only comments (c).
         width: Size of embeddings and states.
         max_context_tokens: The context's text is cut here.
-        quick_start: For short training: tie the embeddings to the output layer. The paper
-            does not.
+        quick_start: For short training: tie the embeddings to the output layer, and start out
+            favouring the words of the context. The paper does neither.
     """
 
     reads = (*TEXT_INPUTS, "frames")
@@ -60,6 +61,9 @@ class S2S(GenerativeModel[Tensor]):
         self.initial = nn.Linear(summary, 2 * width)
         self.decoder = TreeLstm(width + summary, width)
         self.head = self.words.output_layer()
+        if self.quick_start and "c" in self.variant:
+            self.text_encoder.start_as_sum()
+            nn.init.eye_(self.decoder.cell.weight_ih.detach().chunk(4)[2][:, -width:])
 
     def encode(self, contexts: Sequence[Context]) -> Tensor:
         finals = []
@@ -68,7 +72,7 @@ class S2S(GenerativeModel[Tensor]):
         if "c" in self.variant:
             texts = [context.texts() for context in contexts]
             ids = self.tokenizer.encode_joined(texts, self.max_context_tokens)
-            tokens = Ragged.of_tokens(ids, self.device)
+            tokens = Ragged.of_tokens([tokens[::-1] for tokens in ids], self.device)
             finals.append(self.text_encoder(tokens.map(self.words)).last())
         return torch.cat(finals, dim=1)  # (B, D) for each encoder
 

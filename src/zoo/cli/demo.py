@@ -30,5 +30,5 @@ def main(command: str, arguments: list[str]) -> None:
             given = ["--model", name, *recipe, "--data", "demo", *QUIET, "--out", str(out / name)]
             folders[name] = carry_out(ZooCLI("fit", given + for_fit))
     print_metrics(list(folders.values()))
-    print_samples([folder for name, folder in folders.items() if name not in CONTROLS])
+    print_samples([folder for name, folder in folders.items() if name not in CONTROLS], clips=3)
     print(f"Written to {out}")

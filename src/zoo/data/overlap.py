@@ -52,9 +52,11 @@ class CommentPool:
         closest: list[int] = []
         if query and self.texts:
             tfidf, by_gram = self._index
-            closeness = (tfidf([query]) @ by_gram).tocoo()
+            closeness = tfidf([query]) @ by_gram
             count = min(PLAUSIBLE, closeness.nnz)
-            closest = closeness.col[np.argpartition(-closeness.data, count - 1)[:count]].tolist()
+            closest = closeness.indices[
+                np.argpartition(-closeness.data, count - 1)[:count]
+            ].tolist()
         popular = self.texts[: max(POPULAR, at_least)]
         return list(dict.fromkeys([*popular, *(self.texts[row] for row in sorted(closest))]))
 

@@ -78,6 +78,11 @@ class Attention(nn.Module):
         mixed: Tensor = self.out(attend(queries, rows, keys, values, mask).flatten(1))
         return mixed
 
+    def start_as_copy(self) -> None:
+        """Initialise the layer to pass on the rows that it attends to, unchanged."""
+        nn.init.eye_(self.key_value.weight.detach().chunk(2)[1])
+        nn.init.eye_(self.out.weight)
+
     def _split(self, rows: Rows, both: Tensor) -> tuple[Tensor, Tensor]:
         keys, values = head_grid(rows, both.unflatten(1, (2 * self.heads, -1))).chunk(2, dim=1)
         return keys, values

@@ -16,6 +16,22 @@ class Lstm(nn.Module):
         super().__init__()
         self.lstm = nn.LSTM(inputs, width, layers)
 
+    @torch.no_grad()
+    def start_as_sum(self) -> None:
+        """Initialise each layer to hold a slowly fading sum of its inputs, of its own width.
+
+        See `Stack.start_as_identity` for why.
+        """
+        for layer in range(self.lstm.num_layers):
+            inputs, states, bias = (
+                self.lstm.get_parameter(f"{name}_l{layer}").chunk(4)
+                for name in ("weight_ih", "weight_hh", "bias_ih")
+            )
+            nn.init.eye_(inputs[2])
+            states[2].zero_()
+            for gate, value in zip(bias, (-1.0, 3.0, 0.0, 2.0), strict=True):  # in, keep, new, out
+                gate.fill_(value)
+
     def forward(self, inputs: Ragged) -> Ragged:
         """The state after each row. `Ragged.last` gives the final ones."""
         rows = inputs.rows

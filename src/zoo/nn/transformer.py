@@ -106,7 +106,6 @@ class Stack(nn.Module):
         output: Tensor = self(states, nodes.rows, nodes, *memories)
         return output
 
-    @torch.no_grad()
     def start_as_identity(self, copy_from: int | None = None) -> None:
         """Initialise each sublayer to add nothing, and attention `copy_from` to add what it reads.
 
@@ -115,11 +114,10 @@ class Stack(nn.Module):
         """
         for block in self.blocks:
             assert isinstance(block, Block)
-            block.feed_forward.inner[-1].weight.zero_()
+            nn.init.zeros_(block.feed_forward.inner[-1].weight)
             for index, attention in enumerate(block.attentions):
                 assert isinstance(attention, Residual)
                 if index == copy_from:
-                    nn.init.eye_(attention.inner.key_value.weight.chunk(2)[1])
-                    nn.init.eye_(attention.inner.out.weight)
+                    attention.inner.start_as_copy()
                 else:
-                    attention.inner.out.weight.zero_()
+                    nn.init.zeros_(attention.inner.out.weight)

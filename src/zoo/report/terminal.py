@@ -76,12 +76,14 @@ def print_samples(folders: Sequence[Path], clips: int = 5) -> None:
     if not any(record["generated"] for run in records for record in run):
         return
     models = [read_json(folder / PROVENANCE)["model"] for folder in folders]
-    shown = table("Machine-written comments for the first clips", "Clip", "Reference", *models)
+    shown = table("Machine-written comments, under a reference", "Clip", "From", "Comment")
     for row in zip(*records, strict=True):
         clip = row[0]
         moment = clip["video_id"] + ("" if clip["second"] is None else f" {clip['second']}s")
-        written = ["\n".join(map(_printable, record["generated"])) for record in row]
-        shown.add_row(_printable(moment), _printable(clip["references"][0]), *written)
+        shown.add_row(_printable(moment), "the dataset", _printable(clip["references"][0]))
+        for model, record in zip(models, row, strict=True):
+            shown.add_row("", model, "\n".join(map(_printable, record["generated"])))
+        shown.add_section()
     console().print(shown)
 
 
