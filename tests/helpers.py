@@ -43,7 +43,8 @@ def write_lines(path, records):
 
 
 def weights(path):
-    return torch.load(path, weights_only=True)["state_dict"]
+    saved = torch.load(path, weights_only=True)["state_dict"]
+    return {key: value for key, value in saved.items() if torch.is_tensor(value)}
 
 
 def snapshot(folder):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import read_lines, snapshot, tiny_model, weights
+from helpers import TINY, read_lines, snapshot, tiny_flags, tiny_model, weights
 from lightning import Callback, Trainer
 from torch.testing import assert_close
 from toy import TwoStages
@@ -16,6 +16,7 @@ from zoo.data.datamodule import CommentData
 from zoo.errors import UserError
 from zoo.files import read_json
 from zoo.runs import checkpointer, folders
+from zoo.runs.evaluation import evaluate
 from zoo.runs.training import fit
 
 pytestmark = pytest.mark.usefixtures("tiny")
@@ -128,7 +129,7 @@ def test_a_run_killed_before_any_write_resumes_to_the_same_weights(options, monk
         assert read_json(Path(f"{point}/metrics.json")) == read_json(Path("unbroken/metrics.json"))
 
 
-@pytest.mark.parametrize(("name", "workers"), [("unified-transformer", 0), ("comheat", 1)])
+@pytest.mark.parametrize(("name", "workers"), [(name, int(name == "comheat")) for name in TINY])
 def test_real_models_resume_exactly(name, workers):
     class Kill(Callback):
         def on_train_batch_end(self, trainer, *_):
@@ -206,3 +207,24 @@ def test_a_plain_trainer_fits_tests_and_loads(tiny):
     loaded = type(model).load_from_checkpoint("plain.ckpt", weights_only=True)
     assert Trainer(logger=False, **QUIET).test(loaded, tiny, verbose=False) == [metrics]
     assert metrics["balanced/lists"] == 8
+    [answers] = trainer.predict(model, tiny)
+    assert len(answers.comments) == 8
+
+
+@pytest.mark.parametrize("precision", ["bf16-mixed", "bf16-true"])
+@pytest.mark.parametrize("name", TINY)
+def test_every_model_runs_in_bf16(zoo, name, precision):
+    line = f"fit {tiny_flags(name)} --data tiny --trainer.max_steps 1 --decoding.max_tokens 2"
+    found = zoo.json(f"{line} --data.max_clips 2 --trainer.precision {precision}")
+    assert read_json(Path(found["folder"], "provenance.json"))["precision"] == precision
+    assert found["balanced/lists"] == 2
+
+
+def test_evaluations_that_overlap_in_time_get_their_own_folders(tiny):
+    class Another(Callback):
+        def on_test_start(self, *_):
+            evaluate(tiny_model("random"), CommentData("tiny", max_clips=3), trainer=QUIET)
+
+    evaluate(tiny_model("random"), tiny, trainer=QUIET | {"callbacks": [Another()]})
+    counts = [len(read_lines(path)) for path in Path("runs").glob("*/predictions.jsonl")]
+    assert sorted(counts) == [3, 8]

@@ -55,7 +55,7 @@ AS_SAVED = {
     ),
     "counts": (rewritten(2, ["1,200", "0.0", "1.2万", "3"]), {}),
     "day first": (rewritten(3, ["20/07/2025", "02/07/2025", "31.01.2025", "4/3/2025"]), {}),
-    "other dates": (rewritten(3, ["2025年7月20日", "2025/7/2", "Jan 31, 2025", "1741046400"]), {}),
+    "other dates": (rewritten(3, ["2025年7月20日", "45840", "Jan 31, 2025", "1741046400"]), {}),
 }
 
 
@@ -98,6 +98,20 @@ def test_a_faulty_table_is_named_and_changes_nothing(zoo, text, message):
     Path("bad.csv").write_text(text)
     assert message in zoo.error("import mine bad.csv")
     assert snapshot("data") == before
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("😂", "utf-8"), ("①②③☆", "utf-8"), ("é", "utf-8"), ("schön, größer", "cp1252")],
+)
+def test_a_short_file_is_not_taken_for_another_encoding(zoo, text, encoding):
+    zoo("import mine", save("a.csv", [["video_id", "text"], ["a", text]], encoding))
+    assert open_dataset("mine").comments.at(0, 0) == [text]
+
+
+def test_a_file_cut_inside_a_character_is_refused(zoo):
+    Path("torn.csv").write_bytes("video_id,text\na,这只鸭子走路好拽，笑死我了".encode()[:-1])
+    assert "cut off" in zoo.error("import mine torn.csv")
 
 
 def test_a_file_over_the_limit_is_refused(zoo, monkeypatch):

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,8 +18,7 @@ from zoo.metrics.rules import default_rule
 Scores = dict[str, NDArray[np.float32]]  # by rule
 
 
-@dataclass(frozen=True)
-class Answers:
+class Answers(NamedTuple):
     """A model's answers to a batch.
 
     Attributes:
@@ -48,10 +47,12 @@ class ClipResult:
 
 @dataclass(frozen=True)
 class Results:
-    """Attributes:
-    metrics: Flat, with keys such as `balanced/recall@1` and `release/sum/mrr`.
-    predictions: One record for each clip.
-    rules: For each kind of list, the rule behind the keys that name none.
+    """The outcome of an evaluation.
+
+    Attributes:
+        metrics: Flat, with keys such as `balanced/recall@1` and `release/sum/mrr`.
+        predictions: One record for each clip.
+        rules: For each kind of list, the rule behind the keys that name none.
     """
 
     metrics: dict[str, float]

@@ -68,7 +68,7 @@ class GenerativeModel(CommentModel, Generic[Memory]):
             memory = self.encode(batch.contexts)
         sequences = self.tokenizer.encode_comments(batch.texts, self.max_comment_tokens)
         owners = batch.owners
-        totals = torch.zeros(len(sequences), device=self.device)
+        totals = torch.zeros(len(sequences), dtype=torch.float32, device=self.device)
         for chosen in _passes(sequences, owners, whole=torch.is_grad_enabled()):
             tree = Tree.of(
                 [sequences[comment] for comment in chosen],
@@ -119,7 +119,7 @@ class GenerativeModel(CommentModel, Generic[Memory]):
             groups = [new[start : start + size] for start in range(0, len(new), size)]
             log_probs, _ = self.likelihood(Batch([Context()] * len(groups), groups))
             known.update(zip(new, log_probs.tolist(), strict=True))
-        return torch.tensor([known[text] for text in texts], device=self.device)
+        return to_device(np.array([known[text] for text in texts], dtype=np.float32), self.device)
 
 
 def _passes(sequences: Sequence[Sequence[int]], owners: Indices, whole: bool) -> Iterator[Indices]:

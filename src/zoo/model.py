@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -68,7 +68,7 @@ class CommentModel(LightningModule):
     `zoo.generative.GenerativeModel`.
 
     Args:
-        learning_rate: The peak rate of AdamW.
+        learning_rate: The peak rate of Adam.
         weight_decay: Decoupled, on matrices only.
         warmup_steps: Steps over which the rate rises from 0.
         schedule: After warm-up, keep the rate or lower it to 0 over the stage's budget.
@@ -168,10 +168,8 @@ class CommentModel(LightningModule):
         features = {
             name: [Features(**f) for f in found] for name, found in saved["features"].items()
         }
-        if not self.is_built or (self.tokenizer.state(), self.features) != (
-            saved["tokenizer"],
-            features,
-        ):
+        same = self.is_built and self.tokenizer.state() == saved["tokenizer"]
+        if not (same and self.features == features):
             self.tokenizer, self.features = Tokenizer(**saved["tokenizer"]), features
             self.build()
             self.is_built = True
@@ -196,7 +194,8 @@ class CommentModel(LightningModule):
         self.log("train/loss", loss, prog_bar=True, batch_size=1)
         if self.trainer.world_size > 1:
             share = float(not batch.filler)
-            counts = torch.tensor([part.terms * share for part in parts], device=self.device)
+            own = [part.terms * share for part in parts]
+            counts = torch.tensor(own, dtype=torch.float32, device=self.device)
             counts = self.trainer.strategy.reduce(counts, reduce_op="mean").clamp(min=1e-9)
             terms = [p.weight * p.total / n for p, n in zip(parts, counts, strict=True)]
             loss = share * torch.stack(terms).sum()
@@ -228,8 +227,7 @@ class CommentModel(LightningModule):
     def test_step(self, batch: Batch) -> Answers:  # type: ignore[override]
         scores = self.score(batch) if batch.texts else {}
         arrays = {rule: values.float().cpu().numpy() for rule, values in scores.items()}
-        answers = self.predict_step(batch) if self.generates_in_test else Answers({}, [])
-        return replace(answers, scores=arrays)
+        return Answers(arrays, self.predict_step(batch).comments if self.generates_in_test else [])
 
     def predict_step(self, batch: Batch) -> Answers:
         self._seed(batch.clips[0].index)

@@ -38,7 +38,7 @@ def period(progress: float | None) -> int:
 
 def mask_words(tokens: Tensor, share: float, vocabulary: int) -> tuple[Tensor, Tensor]:
     """Choose `share` of the tokens; mask 80% of those, replace 10% and keep 10%."""
-    luck = torch.rand(len(tokens)) / share
+    luck = torch.rand(len(tokens), dtype=torch.float32) / share
     others = torch.randint(len(SPECIAL_TOKENS), vocabulary, tokens.shape)
     return torch.where(luck < 0.8, MASK, torch.where(luck < 0.9, others, tokens)), luck < 1
 

@@ -209,7 +209,8 @@ class MatchingTransformer(CommentModel):
             ]
         candidate, *clip = (pool(s) for pool, s in zip(self.poolers, streams, strict=True))
         pairs = Rows.one_each(len(texts), self.device)
-        return cosine_similarity(candidate, self.gate(clip, presence(streams[1:], pairs)))
+        merged = self.gate(clip, presence(streams[1:], pairs))
+        return cosine_similarity(candidate.float(), merged.float())
 
     @torch.no_grad()
     def score(self, batch: Batch) -> dict[str, Tensor]:

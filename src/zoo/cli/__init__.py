@@ -1,6 +1,6 @@
 """The `zoo` command. A subcommand's libraries are imported only once it is chosen."""
 
-import os
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -18,11 +18,12 @@ COMMANDS = {
     "predict": ("lightning", "Generate comments for the test clips"),
     "demo": ("demo", "Train and compare the models on generated data, offline"),
 }
+SUMMARIES = "\n".join(f"  {name:<10}{summary}" for name, (_, summary) in COMMANDS.items())
 HELP = f"""usage: zoo COMMAND [OPTIONS]
 
 {zoo.__doc__}
 
-{os.linesep.join(f"  {name:<10}{summary}" for name, (_, summary) in COMMANDS.items())}
+{SUMMARIES}
 
 Example:  zoo fit --model comheat --model.backbone scratch --data demo
 Each command has its own --help. Datasets live under $ZOO_DATA (default: ./data)."""
@@ -50,4 +51,6 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for terminals without Chinese
     sys.exit(main(sys.argv[1:]))

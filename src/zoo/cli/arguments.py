@@ -7,76 +7,55 @@ from typing import Any
 
 import yaml
 
+from zoo.cli.saved import saved_settings
 from zoo.data.datamodule import CommentData
 from zoo.data.mixture import Mixture
 from zoo.errors import UserError, unknown_name
 from zoo.registry import class_path, import_class, model_class_path, model_name, recipes
-from zoo.runs.configs import plain_options
 from zoo.runs.folders import Config
-from zoo.runs.loading import Checkpoint, constructor_options, read_checkpoint, saved_class
+from zoo.runs.loading import read_checkpoint
 
 SECTIONS = ("model", "data")
-FLAGS = ("--model", "--data", "--config", "-c", "--ckpt_path")
-EVALUATION_OPTIONS = ("lists", "max_clips")
-# The Trainer options that decide what is learnt. None of them can name a class to import.
-TRAINING_OPTIONS = (
-    "max_epochs",
-    "max_steps",
-    "max_time",
-    "limit_train_batches",
-    "limit_val_batches",
-    "val_check_interval",
-    "check_val_every_n_epoch",
-    "accumulate_grad_batches",
-    "gradient_clip_val",
-    "gradient_clip_algorithm",
-    "precision",
-    "deterministic",
-)
+CONFIG_FLAGS = ("--config", "-c")
+FLAGS = ("--model", "--data", "--ckpt_path", *CONFIG_FLAGS)
+ASKS_FOR_TEXT = re.compile(r"-h|--(\S+\.)?help(=.*)?|--print_config(=.*)?")
+NAMES_DATASET = re.compile(r"--data\.(init_args\.)?name(=.*)?")
 
 
 def expand(command: str, arguments: list[str]) -> list[str]:
     """Equivalent arguments with class paths. The user's come last, so they beat saved ones."""
     pairs = _pairs(arguments)
-    named = [(flag, value) for flag, value in pairs if value is not None]
-    model = next(
-        (_section("model", v)["class_path"] for f, v in named[::-1] if f == "--model"), None
-    )
+    given = {flag: value for flag, value in pairs if value is not None}
+    model = _section("model", given["--model"]).get("class_path") if "--model" in given else None
 
     expanded: list[str] = []
-    chosen: Config = {}
+    classes: dict[str, type] = {}
+    ckpt_path, has_data = None, any(map(NAMES_DATASET.fullmatch, arguments))
     for flag, value in pairs:
         if value is None:
             expanded.append(flag)
             continue
-        config: Config = (
-            _read_config(value, model) if flag in ("--config", "-c") else {flag[2:]: value}
-        )
-        config |= {key: _section(key, config[key]) for key in SECTIONS if config.get(key)}
-        chosen |= {
-            key: config[key]["class_path"]
-            for key in SECTIONS
-            if "class_path" in (config.get(key) or {})
-        }
-        chosen |= {"ckpt_path": config["ckpt_path"]} if config.get("ckpt_path") else {}
+        config: Config = _read_config(value, model) if flag in CONFIG_FLAGS else {flag[2:]: value}
+        for key in filter(config.get, SECTIONS):
+            config[key] = section = _section(key, config[key])
+            if "class_path" in section:
+                classes[key] = import_class(section["class_path"])
+            has_data |= key == "data" and "name" in section.get("init_args", section)
+        ckpt_path = config.get("ckpt_path", ckpt_path)
         expanded += _as_arguments(config)
 
-    for key in SECTIONS:
-        if key in chosen:
-            import_class(chosen[key])
-    base: Config = {"data": {"class_path": chosen.get("data", class_path(CommentData))}}
-    if "model" in chosen:
-        base["model"] = {"class_path": chosen["model"]}
-    if "ckpt_path" in chosen:
-        base |= _saved_settings(command, read_checkpoint(chosen["ckpt_path"]), base)
-    elif not any(flag.endswith(("help", "-h")) or "print_config" in flag for flag, _ in pairs):
-        if "model" not in chosen:
+    if ckpt_path:
+        return (
+            _as_arguments(saved_settings(command, read_checkpoint(ckpt_path), classes)) + expanded
+        )
+    if not any(map(ASKS_FOR_TEXT.fullmatch, arguments)):
+        if "model" not in classes:
             raise UserError("name a model with --model, or give --ckpt_path. See: zoo list")
-        if "data" not in chosen and not re.search(
-            r'"name"|--data\.(init_args\.)?name', " ".join(expanded)
-        ):
+        if "data" not in classes and not has_data:
             raise UserError("name a dataset with --data. See: zoo list")
-    return _as_arguments(base) + expanded
+    # The classes come first, so that their options may stand anywhere.
+    classes = {"data": CommentData, **classes}
+    return _as_arguments({k: {"class_path": class_path(c)} for k, c in classes.items()}) + expanded
 
 
 def _pairs(arguments: list[str]) -> list[tuple[str, str | None]]:
@@ -133,36 +112,3 @@ def _parse_yaml(text: str | bytes, origin: str) -> Config:
     if not isinstance(config, dict):
         raise UserError(f"{origin} should hold options, such as `model: comheat`.")
     return config
-
-
-def _saved_settings(command: str, checkpoint: Checkpoint, chosen: Config) -> Config:
-    """The checkpoint's model and data; for continuing a run, also its seed and Trainer options."""
-    cls = (
-        import_class(chosen["model"]["class_path"])
-        if "model" in chosen
-        else saved_class(checkpoint)
-    )
-    saved_name = checkpoint["zoo"]["class_path"]
-    if cls.__qualname__ != saved_name.rpartition(".")[2]:
-        raise UserError(f"this checkpoint holds a {model_name(saved_name)}. Leave out --model.")
-    continues = command == "fit" and "optimizer_states" in checkpoint
-    data = checkpoint.get("datamodule_hyper_parameters", {})
-    data = {k: v for k, v in data.items() if continues or k not in EVALUATION_OPTIONS}
-    model = constructor_options(cls, checkpoint["hyper_parameters"])
-    data_class = import_class(chosen["data"]["class_path"])
-    if continues and data_class is CommentData and "others" in data:
-        data_class = Mixture
-    data = constructor_options(data_class, data)
-    if "class_path" in json.dumps([model, data], default=str):
-        raise UserError("this checkpoint's options name classes to create, which zoo refuses.")
-    settings: Config = {
-        "model": {"class_path": class_path(cls), "init_args": model},
-        "data": {"class_path": class_path(data_class), "init_args": data},
-    }
-    run = checkpoint.get("run", {}).get("config", {})
-    kept = ["seed_everything", *(["stages", "test", "generate"] if continues else [])]
-    settings |= plain_options({key: run.get(key) for key in kept})
-    if continues:
-        trainer = plain_options(run.get("trainer", {}))
-        settings["trainer"] = {key: trainer[key] for key in TRAINING_OPTIONS if key in trainer}
-    return settings

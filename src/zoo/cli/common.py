@@ -16,4 +16,4 @@ def new_parser(command: str, example: str) -> ArgumentParser:
 
 
 def print_json(value: dict[str, Any]) -> None:
-    print(json.dumps(value, ensure_ascii=False))
+    print(json.dumps(value))

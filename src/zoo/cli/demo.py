@@ -8,7 +8,7 @@ from zoo.cli import COMMANDS
 from zoo.cli.lightning import ZooCLI, carry_out, quiet_libraries
 from zoo.registry import CONTROLS, MODELS
 from zoo.report.terminal import print_metrics, print_samples
-from zoo.runs.folders import RUNS, is_unused, numbered
+from zoo.runs.folders import RUNS, new_folder
 
 QUIET = ("--trainer.devices", "1", "--trainer.enable_progress_bar", "false")
 
@@ -21,7 +21,7 @@ def main(command: str, arguments: list[str]) -> None:
     )
     parser.add_argument("--out", type=Path, help="the folder for the runs (default: runs/demo)")
     options, for_fit = parser.parse_known_args(arguments)
-    out = options.out or next(filter(is_unused, numbered(RUNS / "demo")))
+    out = options.out or new_folder(RUNS / "demo")
     folders = {}
     with quiet_libraries():
         for number, name in enumerate(MODELS, start=1):

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self, get_args
+from typing import Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -134,26 +134,28 @@ class Clip:
     needs: Input | None = None
 
 
-@dataclass(frozen=True)
 class Batch:
     """Contexts and their comments. It holds text, since each model has its own tokenizer.
 
-    Attributes:
+    It is no dataclass, so Lightning leaves it alone: a model moves what it reads to its device.
+
+    Args:
         comments: For each context, its targets (training) or candidates (ranking).
         clips: In evaluation, the clip behind each context.
         moments: In training, equal for contexts that are parts of one split group.
         filler: A repeat that keeps an idle device in step with the rest. It counts for nothing.
     """
 
-    contexts: Sequence[Context]
-    comments: Sequence[Sequence[str]]
-    clips: Sequence[Clip] = ()
-    moments: Sequence[Hashable] = ()
-    filler: bool = False
-
-    def to(self, *_: Any, **__: Any) -> Self:
-        """Lightning's move to a device. Nothing moves: a model takes over only what it reads."""
-        return self
+    def __init__(
+        self,
+        contexts: Sequence[Context],
+        comments: Sequence[Sequence[str]],
+        clips: Sequence[Clip] = (),
+        moments: Sequence[Hashable] = (),
+        filler: bool = False,
+    ) -> None:
+        self.contexts, self.comments, self.clips = contexts, comments, clips
+        self.moments, self.filler = moments, filler
 
     @property
     def texts(self) -> list[str]:

@@ -1,7 +1,7 @@
 """Cut a dataset into batches. A batch depends only on the seed, the epoch and its number."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -121,14 +121,11 @@ class ClipBatches(Dataset[Batch]):
 
     def __getitem__(self, position: Position) -> Batch:
         start = (position[1] * self.shard.processes + self.shard.rank) * self.size
-        if clips := self.clips[start : start + self.size]:
-            return self._batch(clips)
-        return replace(self._batch(self.clips[:1]), filler=True)
-
-    def _batch(self, clips: Sequence[Clip]) -> Batch:
+        mine = self.clips[start : start + self.size]
+        clips = mine or self.clips[:1]
         numbers = self.contexts.store.video_numbers
         contexts = [self.contexts(numbers[clip.video_id], clip.second or 0) for clip in clips]
-        return Batch(contexts, [self.comments_of(clip) for clip in clips], clips)
+        return Batch(contexts, [self.comments_of(clip) for clip in clips], clips, filler=not mine)
 
 
 def references(clip: Clip) -> Sequence[str]:

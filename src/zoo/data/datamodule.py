@@ -183,6 +183,10 @@ class CommentData(LightningDataModule):
             raise UserError(f"{self.name!r} has no {absent[0]} lists. Choose from: {known}")
         return [replace(c, lists=[x for x in c.lists if x.kind in self.lists]) for c in clips]
 
+    def check(self, split: Split) -> None:
+        """Raise now what evaluating this split would raise later."""
+        self.clips(split, limit=None if self.lists else 1)
+
     def train_dataloader(self) -> DataLoader[Batch]:
         batches = TrainingBatches(
             self.training_sources(),

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 import polars as pl
 
 from zoo.errors import UserError
 
 MAX_BYTES = 1 << 30
 HEADER_ROWS = 30  # the header is among the first rows
-ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252"]
 DELIMITERS = ",\t;|"
 
 
@@ -69,10 +69,14 @@ def _plain(header: str) -> str:
 def _text(path: Path) -> str:
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{path} is over the limit of 1 GiB for a table. Split it into several.")
-    match = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=10).best()
-    if match is None:
-        raise UserError(f"{path} is not text in a known encoding. Save it as CSV in UTF-8.")
-    return str(match)
+    data = path.read_bytes()
+    encoding = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=MAX_BYTES)["encoding"]
+    try:
+        return data.decode(encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        raise UserError(
+            f"{path} is cut off, or is not text ({error}). Save it again as CSV in UTF-8."
+        ) from error
 
 
 def _rows(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:

@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from zoo.data.batch import SIGNALS, Features, Input
+from zoo.data.manifest import WHOLE_VIDEO
 from zoo.data.source import SignalSource, Source
 from zoo.data.store import REFERENCES
 
@@ -96,7 +97,7 @@ def hot(videos: int = 800, seed: int = 1) -> Source:
                 }
             )
         world.clips.append({"video_id": video_id, "second": 0, "needs": needs})
-    return Source("generated", "hot", **world.tables())
+    return Source("generated", "hot", recipe=WHOLE_VIDEO, **world.tables())
 
 
 class _World:

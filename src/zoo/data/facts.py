@@ -34,7 +34,7 @@ class Facts:
         from zoo.data.delimited import read_table  # its libraries are needed only here
 
         if not path.is_file():
-            raise UserError(f"{path} is not a file. Give --data.triples a CSV or TSV table.")
+            raise UserError(f"{path} is not a file. Give --data.triples a table, or null.")
         table = read_table(path, FIELDS, {}, HEADER)
         if missing := [field for field in FIELDS if field not in table.columns]:
             raise UserError(f"{path} has no {missing[0]} column. {HEADER}")

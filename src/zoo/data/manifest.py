@@ -34,13 +34,18 @@ class ContextRecipe:
     frame_reach: int = 4
 
 
+WHOLE_VIDEO = ContextRecipe(frames=16)
+
+
 @dataclass(frozen=True)
 class Manifest:
-    """Attributes:
-    source: "tables", "generated", or the name of a release.
-    kind: "live" comments have a time in the video; "hot" ones are about all of it.
-    fingerprint: A digest of the contents, and the name of the folder that holds them.
-    files: The size of each file in that folder, to notice damage without reading it.
+    """What a dataset is, and where its current version lies.
+
+    Attributes:
+        source: "tables", "generated", or the name of a release.
+        kind: "live" comments have a time in the video; "hot" ones are about all of it.
+        fingerprint: A digest of the contents, and the name of the folder that holds them.
+        files: The size of each file in that folder, to notice damage without reading it.
     """
 
     source: str

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from zoo.data.manifest import ContextRecipe, Manifest
+from zoo.data.manifest import WHOLE_VIDEO, ContextRecipe, Manifest
 from zoo.data.releases.layouts import HOTVCOM, RELEASES, read_release
 from zoo.data.source import COMMENTS, VIDEOS, Source, conform
 from zoo.data.splits import assign_splits
@@ -17,7 +17,6 @@ from zoo.ingest.tables import Notes, Tables, read_tables
 from zoo.registry import GENERATED_DATASETS, MANIFEST, dataset_folder
 
 TABLES = "tables"
-KEYFRAMES = 16  # that a whole-video clip shows
 SUFFIXES = (".csv", ".tsv")
 
 
@@ -109,5 +108,5 @@ def _merged(tables: Tables, paths: Sequence[Path], earlier: Store | None) -> Sou
     all_comments = latest(counted, *identity, "copy")
     all_videos = assign_splits(latest(pl.concat(videos), "video_id").sort("video_id"), all_comments)
     signals = read_signals(paths, set(all_videos["video_id"]), earlier)
-    recipe = ContextRecipe(frames=KEYFRAMES) if kind == "hot" else ContextRecipe()
+    recipe = WHOLE_VIDEO if kind == "hot" else ContextRecipe()
     return Source(TABLES, kind, all_videos, all_comments, signals=signals, recipe=recipe)

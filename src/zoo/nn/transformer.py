@@ -14,7 +14,8 @@ from zoo.nn.tree import Nodes
 
 def sinusoids(positions: Tensor, width: int) -> Tensor:
     """(N,) -> (N, width): sines in the even columns, cosines in the odd."""
-    rates = torch.exp(torch.arange(0, width, 2, device=positions.device) * (-math.log(1e4) / width))
+    columns = torch.arange(0, width, 2, dtype=torch.float32, device=positions.device)
+    rates = torch.exp(columns * (-math.log(1e4) / width))
     angles = positions[:, None] * rates
     return torch.stack([angles.sin(), angles.cos()], dim=2).flatten(1)[:, :width]
 

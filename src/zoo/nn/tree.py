@@ -111,10 +111,12 @@ class Tree:
         contexts: int,
         device: torch.device,
     ) -> "Tree":
-        """Args:
-        sequences: The tokens to predict for each comment.
-        owners: The context of each comment.
-        start: The token at each context's root.
+        """Merge the common prefixes of each context's comments.
+
+        Args:
+            sequences: The tokens to predict for each comment.
+            owners: The context of each comment.
+            start: The token at each context's root.
         """
         numbers: dict[tuple[int, int, int, int], int] = {}
         sources, targets = [], []

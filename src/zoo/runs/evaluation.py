@@ -57,9 +57,14 @@ def evaluate(
         "model": model_name(class_path(type(model))),
         "dataset": data.name,
     }
-    run = folders.run_of(weights_from) if weights_from else None
-    default = run / f"{command}-{data.name}" if run else folders.RUNS / run_name(model, data)
-    folder = folders.results_folder(out, default, subject)
+    data.check(data.evaluated_split)
+    if out is not None:
+        folder = folders.results_folder(out, subject)
+    else:
+        run = folders.run_of(weights_from) if weights_from else None
+        folder = run / f"{command}-{data.name}" if run else folders.RUNS / run_name(model, data)
+        if new_trainer(trainer or {}, folder).is_global_zero:  # the others write nothing
+            folder = folders.new_folder(folder)
 
     left_out = [
         name for name in model.unreadable(data.store.manifest.features) if name in data.inputs

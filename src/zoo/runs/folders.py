@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -41,10 +41,6 @@ def is_finished(folder: Path) -> bool:
     return (folder / STATE).exists() and bool(read_json(folder / STATE)["finished"])
 
 
-def is_unused(folder: Path) -> bool:
-    return not any(not entry.name.startswith(".") for entry in folder.glob("*"))
-
-
 def training_folder(out: str | Path | None, name: str, config: Config, fingerprint: str) -> Path:
     """Where to train: `out`, or the first runs/NAME[-N] that is free or holds this run."""
     if out is None:
@@ -55,10 +51,18 @@ def training_folder(out: str | Path | None, name: str, config: Config, fingerpri
     return Path(out)
 
 
-def results_folder(out: str | Path | None, default: Path, subject: dict[str, Any]) -> Path:
-    """Where to evaluate: `out`, unless it holds results of another `subject`; else a new folder."""
-    if out is None:
-        return next(filter(is_unused, numbered(default)))
+def new_folder(first: Path) -> Path:
+    """Create `first`, or the next numbered name that is free. No two processes get the same."""
+    first.parent.mkdir(parents=True, exist_ok=True)
+    for folder in numbered(first):
+        with suppress(FileExistsError):
+            folder.mkdir()
+            break
+    return folder
+
+
+def results_folder(out: str | Path, subject: dict[str, Any]) -> Path:
+    """`out`, unless it holds results of another `subject`."""
     out = Path(out)
     if out.is_file():
         raise UserError(f"{out} is a file. --out takes a folder.")

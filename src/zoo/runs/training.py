@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -51,18 +52,22 @@ def fit(
     chosen = _chosen_stages(model, stages)
     config = config or describe(model, data, options, seed, ckpt_path, stages)
     seed_everything(seed, workers=True, verbose=False)
-    data.clips("test" if test else "dev", limit=None if data.lists else 1)  # fail before training
+    data.check("test" if test else "dev")
     fingerprint = data.fingerprint
 
     home = folders.run_of(ckpt_path) if ckpt_path and Path(ckpt_path).name == LAST else None
     if out is None and home and not folders.is_finished(home):
         out = home
-    folder = folders.training_folder(out, run_name(model, data), config, fingerprint)
+    choose_folder = partial(
+        folders.training_folder, name=run_name(model, data), config=config, fingerprint=fingerprint
+    )
+    choose_folder(out)  # refuse now; building the model takes time, in which others may start
     start = read_checkpoint(ckpt_path) if ckpt_path else None
     if start:
         load_weights(model, start)
     elif not model.is_built:
         model.adapt(data)
+    folder = choose_folder(out)
 
     # A last.ckpt from elsewhere continues its own stage, and the earlier ones are behind it.
     continued = None

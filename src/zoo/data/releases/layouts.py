@@ -22,9 +22,11 @@ HOTVCOM = (
 
 @dataclass(frozen=True)
 class Release:
-    """Attributes:
-    markers: Files that only this release has. `read` is given the folder that holds one.
-    url: Where it can be downloaded, if it is public.
+    """A published dataset.
+
+    Attributes:
+        markers: Files that only this release has. `read` is given the folder that holds one.
+        url: Where it can be downloaded, if it is public.
     """
 
     markers: tuple[str, ...]

@@ -100,7 +100,7 @@ class _TensorUnpickler(pickle._Unpickler):
         if module == "torch._utils" and name in ("_rebuild_tensor", "_rebuild_tensor_v2"):
             return lambda *fields: StoredTensor(*fields[:4])
         if module in ("torch", "torch.cuda") and name in DTYPES:
-            return np.dtype(DTYPES[name])
+            return DTYPES[name]
         stand_ins: dict[str, Any] = {
             "collections.OrderedDict": lambda *pairs: dict(*pairs),
             "numpy.core.multiarray._reconstruct": lambda *_: StoredArray(),
@@ -125,9 +125,9 @@ class _TensorUnpickler(pickle._Unpickler):
 
     def persistent_load(self, pid: Any) -> _Storage:
         _, dtype, key, _device, size, *view = pid
-        if any(view):
-            raise pickle.UnpicklingError("it holds views of storages")
-        return self.storages.setdefault(key, _Storage(dtype, size))
+        if any(view) or dtype not in DTYPES.values():
+            raise pickle.UnpicklingError("it holds a storage that is not plain floats")
+        return self.storages.setdefault(key, _Storage(np.dtype(dtype), size))
 
 
 def load_tensors(path: Path) -> Any:
