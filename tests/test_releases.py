@@ -24,6 +24,7 @@ from zoo.data.contexts import context_at
 from zoo.data.releases.torch_files import load_tensors
 from zoo.files import read_json
 from zoo.ingest.importer import import_dataset
+from zoo.runs.loading import read_checkpoint
 
 FOUR = ["hotvcom", "livebot", "videoic", "movielc"]
 SHORT = "--trainer.max_steps 2 --decoding.max_tokens 3 --data.max_clips 3"
@@ -222,3 +223,10 @@ def test_the_audit_counts_references_inside_contexts(zoo):
     write_lines(records, clips)
     audit = zoo.json("import livebot release")["leaks"]
     assert (audit["dev"]["targets_in_context"], audit["test"]["targets_in_context"]) == (1, 0)
+
+
+def test_the_klvcg_plus_recipe(zoo, imported):
+    zoo(f"fit --config klvcg/plus {tiny_flags('klvcg')} --data movielc {SHORT} --out run")
+    frames = read_checkpoint("run/best.ckpt")["zoo"]["features"]["frames"]
+    assert [found["shape"] for found in frames] == [(2048,), (512,), (2048,)]
+    assert read_json(Path("run/provenance.json"))["dataset"] == "movielc"
