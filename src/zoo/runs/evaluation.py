@@ -62,7 +62,8 @@ def evaluate(
         folder = folders.results_folder(out, subject)
     else:
         run = folders.run_of(weights_from) if weights_from else None
-        folder = run / f"{command}-{data.name}" if run else folders.RUNS / run_name(model, data)
+        name = data.name if run else run_name(model, data)
+        folder = (run or folders.RUNS) / f"{command}-{name}"
         if new_trainer(trainer or {}, folder).is_global_zero:  # the others write nothing
             folder = folders.new_folder(folder)
 
