@@ -156,3 +156,9 @@ def test_comments_stay_text_in_the_terminal(zoo):
     assert "[bold]" in printed
     assert ":smile:" in printed
     assert "\x1b" not in printed
+
+
+def test_a_models_options_are_explained_by_its_short_name(zoo, capsys):
+    with pytest.raises(SystemExit):
+        zoo("fit --model.help klvcg")
+    assert "mask_share" in capsys.readouterr().out

@@ -181,13 +181,14 @@ def test_a_folder_in_use_is_refused():
         fit(TwoStages(), CommentData("tiny"), "run", trainer=QUIET)
 
 
-def test_two_processes_train_and_test_like_one(zoo):
+@pytest.mark.parametrize("strategy", ["ddp", "ddp_spawn"])
+def test_two_processes_train_and_test_like_one(zoo, strategy):
     """With an odd number of clips, and a last batch that leaves one process without work."""
     line = (
         "fit --model toy.TwoStages --model.dropout 0 --data tiny --data.batch_size 383 "
         "--data.max_clips 5 --data.clips_per_batch 2"
     )
-    both = shell(f"{line} --trainer.devices 2 --trainer.strategy ddp")
+    both = shell(f"{line} --trainer.devices 2 --trainer.strategy {strategy}")
     assert both.returncode == 0, both.stderr
     assert both.stdout.count("Written to") == 1
     zoo(f"{line} --out one")

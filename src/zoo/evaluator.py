@@ -82,7 +82,9 @@ class Evaluator(Callback):
         self._clips = []
         self.results = summarise(clips)
         if trainer.testing:
-            pl_module.log_dict(self.results.metrics, rank_zero_only=True)
+            # Only the headlines: all metrics would overfill the pipe that ddp_spawn returns by.
+            headlines = {k: v for k, v in self.results.metrics.items() if k.count("/") == 1}
+            pl_module.log_dict(headlines, sync_dist=True)
 
     def on_predict_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Batch, *_: Any

@@ -219,8 +219,8 @@ class CommentModel(LightningModule):
             total, count = self.trainer.strategy.reduce(sums, reduce_op="sum")
             means[name] = float(total / count.clamp(min=1))
         loss = sum(part.weight * means[name] for name, part in batches[0].items())
-        self.log_dict({f"val/{name}": mean for name, mean in means.items()})
-        self.log("val/loss", loss, prog_bar=True)
+        self.log_dict({f"val/{name}": mean for name, mean in means.items()}, sync_dist=True)
+        self.log("val/loss", loss, prog_bar=True, sync_dist=True)
         if not self.trainer.sanity_checking:
             self.validated(means)
 

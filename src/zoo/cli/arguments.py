@@ -11,7 +11,7 @@ from zoo.cli.saved import saved_settings
 from zoo.data.datamodule import CommentData
 from zoo.data.mixture import Mixture
 from zoo.errors import UserError, unknown_name
-from zoo.registry import class_path, import_class, model_class_path, model_name, recipes
+from zoo.registry import MODELS, class_path, import_class, model_class_path, model_name, recipes
 from zoo.runs.folders import Config
 from zoo.runs.loading import read_checkpoint
 
@@ -33,7 +33,7 @@ def expand(command: str, arguments: list[str]) -> list[str]:
     ckpt_path, has_data = None, any(map(NAMES_DATASET.fullmatch, arguments))
     for flag, value in pairs:
         if value is None:
-            expanded.append(flag)
+            expanded.append(MODELS.get(flag, flag) if expanded[-1:] == ["--model.help"] else flag)
             continue
         config: Config = _read_config(value, model) if flag in CONFIG_FLAGS else {flag[2:]: value}
         for key in filter(config.get, SECTIONS):
