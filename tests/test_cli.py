@@ -119,6 +119,7 @@ def test_print_config_gives_a_file_that_sets_the_same_options(zoo, capsys):
         ("fit --model comheat --data tiny --config smal", "unknown config"),
         ("fit --model comheat --data tiny --model.widht 3", "widht"),
         ("fit --model comheat --data tiny --data.batch_size 0", "at least 1"),
+        ("fit --model frnn --data tiny --model.learning_rate 0", "above 0"),
         ("fit --model unified-transformer --data tiny --model.heads 7", "7 heads"),
         ("fit --model random --data tiny --trainer.strategy nope", "strategy"),
         ("test --model comheat --data tiny", "--ckpt_path"),

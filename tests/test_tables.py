@@ -8,6 +8,7 @@ import pytest
 from helpers import snapshot
 from hypothesis import given
 from hypothesis import strategies as st
+from releases import write_livebot
 
 from zoo.data import delimited
 from zoo.data.catalog import open_dataset
@@ -146,7 +147,15 @@ def test_importing_again_adds_without_duplicating(zoo):
     later = [["007", "=1+1", "10", "2025-03-04"], ["new", "新的", "1", ""]]
     stats = zoo.json("import mine", save("b.csv", [HEADER, *later]))
     assert (stats["comments"], stats["likes"]) == (6, 13211)
+    another_day = save("c.csv", [HEADER, ["007", "=1+1", "1", "2025-03-05"]])
+    assert zoo.json("import mine", another_day)["comments"] == 7
     assert zoo.json("import mine b.csv --replace")["comments"] == 2
+
+
+def test_a_folders_tables_beat_a_release_that_lies_below_it(zoo):
+    write_livebot("export/old/livebot")
+    save("export/comments.csv", [HEADER, *ROWS])
+    assert zoo.json("import mine export")["source"] == "tables"
 
 
 @pytest.mark.parametrize("name", ["../up", "demo", "a.b"])

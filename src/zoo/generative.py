@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from zoo.data.batch import Batch, Context
+from zoo.errors import UserError
 from zoo.metrics.rules import apply_rules
 from zoo.model import CommentModel, Loss
 from zoo.nn.decoding import decode
@@ -47,6 +48,8 @@ class GenerativeModel(CommentModel, Generic[Memory]):
 
     def __init__(self, max_comment_tokens: int = 64, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        if max_comment_tokens < 1:
+            raise UserError("max_comment_tokens must be at least 1.")
         self.max_comment_tokens = max_comment_tokens
         self._without_context: dict[str, float] | None = None
 

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from zoo.data.batch import Batch, Context, Features, Input
 from zoo.data.datamodule import DEFAULT_BATCH_SIZE, CommentData
+from zoo.errors import UserError
 from zoo.evaluator import Answers, Evaluator
 from zoo.nn.decoding import Decoding
 from zoo.nn.tokenizer import Tokenizer
@@ -95,6 +96,10 @@ class CommentModel(LightningModule):
         vocabulary_size: int = 30_000,
     ) -> None:
         super().__init__()
+        if learning_rate <= 0 or min(weight_decay, warmup_steps) < 0:
+            raise UserError(
+                "learning_rate must be above 0, weight_decay and warmup_steps at least 0."
+            )
         self.save_hyperparameters()
         self.learning_rate, self.weight_decay = learning_rate, weight_decay
         self.warmup_steps, self.schedule = warmup_steps, schedule

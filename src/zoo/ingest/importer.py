@@ -44,7 +44,8 @@ def import_dataset(
     for path in given:
         if not path.exists():
             raise UserError(f"{path} does not exist.")
-    release = read_release(given[0], name) if len(given) == 1 else None
+    could_be_release = len(given) == 1 and (name in RELEASES or not _tables_in(given[0]))
+    release = read_release(given[0], name) if could_be_release else None
     if name in RELEASES and not (release and release.name.startswith(name)):
         raise UserError(
             f"{given[0]} is not a folder with that release.\n{RELEASES[name].how_to_get}"
@@ -69,11 +70,14 @@ def import_dataset(
         return write_dataset(folder, source), incoming.notes
 
 
+def _tables_in(path: Path) -> list[Path]:
+    return [file for file in sorted(path.glob("[!.]*")) if file.suffix.lower() in SUFFIXES]
+
+
 def _table_files(paths: Sequence[Path]) -> list[Path]:
     files = []
     for path in paths:
-        inside = sorted(path.glob("[!.]*")) if path.is_dir() else []
-        found = [file for file in inside if file.suffix.lower() in SUFFIXES]
+        found = _tables_in(path)
         if path.is_dir() and not found:
             raise UserError(f"{path} holds neither a release nor any .csv or .tsv file.")
         files += found or [path]
@@ -102,8 +106,8 @@ def _merged(tables: Tables, paths: Sequence[Path], earlier: Store | None) -> Sou
         return table.group_by(keys, maintain_order=True).agg(pl.all().last(ignore_nulls=True))
 
     # Equal rows of one file are different viewers' comments; equal rows of two files are not.
-    identity = ("video_id", "time", "text")
-    copy = pl.int_range(pl.len()).over(identity, order_by=["posted_at", "likes", "replies"])
+    identity = ("video_id", "time", "text", "posted_at")
+    copy = pl.int_range(pl.len()).over(identity, order_by=["likes", "replies"])
     counted = pl.concat(table.with_columns(copy=copy) for table in comments)
     all_comments = latest(counted, *identity, "copy")
     all_videos = assign_splits(latest(pl.concat(videos), "video_id").sort("video_id"), all_comments)
