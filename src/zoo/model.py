@@ -97,9 +97,7 @@ class CommentModel(LightningModule):
     ) -> None:
         super().__init__()
         if learning_rate <= 0 or min(weight_decay, warmup_steps) < 0:
-            raise UserError(
-                "learning_rate must be above 0, weight_decay and warmup_steps at least 0."
-            )
+            raise UserError("learning_rate must be above 0; decay and warm-up cannot be negative.")
         self.save_hyperparameters()
         self.learning_rate, self.weight_decay = learning_rate, weight_decay
         self.warmup_steps, self.schedule = warmup_steps, schedule
