@@ -16,7 +16,7 @@ NEEDS = ("frames", "audio", "nearby", "knowledge")
 
 
 @pytest.mark.parametrize("name", TINY)
-def test_withholding_an_input_costs_exactly_the_clips_that_need_it(zoo, name):
+def test_withholding_an_input_costs_the_clips_that_need_it(zoo, name):
     narrow = "--data.lists [balanced] --generate false"
     full = zoo.json(
         f"fit --model {name} --config small --config demo --data demo {narrow} --out run"
