@@ -1,6 +1,5 @@
 """CommentModel, the LightningModule that every model extends."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, NamedTuple
@@ -12,6 +11,7 @@ from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 
 from zoo.data.batch import Batch, Context, Features, Input
+from zoo.data.batching import global_seed
 from zoo.data.datamodule import DEFAULT_BATCH_SIZE, CommentData
 from zoo.errors import UserError
 from zoo.evaluator import Answers, Evaluator
@@ -262,5 +262,5 @@ class CommentModel(LightningModule):
         }
 
     def _seed(self, *position: int) -> None:
-        seed = int(os.environ.get("PL_GLOBAL_SEED", 0))  # set by seed_everything
-        torch.manual_seed(int(np.random.SeedSequence([seed, *position]).generate_state(1)[0]))
+        sequence = np.random.SeedSequence([global_seed(), *position])
+        torch.manual_seed(int(sequence.generate_state(1)[0]))

@@ -220,11 +220,11 @@ class MatchingTransformer(CommentModel):
 
     def negatives(self, batch: Batch) -> list[str]:
         """For each comment, one that differs from all that its moment has in this batch."""
-        drawn = []
+        drawn, everything = [], batch.texts
         groups = list(zip(batch.moments or range(len(batch.comments)), batch.comments, strict=True))
         for moment, texts in groups:
             own = {text for other, group in groups if other == moment for text in group}
-            others = [t for t in batch.texts if t not in own]
+            others = [t for t in everything if t not in own]
             others = others or [t for t in self.pool.texts if t not in own] or [""]
             drawn += [others[row] for row in torch.randint(len(others), (len(texts),)).tolist()]
         return drawn

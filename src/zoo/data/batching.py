@@ -1,5 +1,6 @@
 """Cut a dataset into batches. A batch depends only on the seed, the epoch and its number."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,11 @@ from zoo.data.store import REFERENCES
 
 GROUP_SIZE = 8
 Position = tuple[int, int]  # epoch, batch
+
+
+def global_seed() -> int:
+    """The seed given to Lightning's `seed_everything`, or 0."""
+    return int(os.environ.get("PL_GLOBAL_SEED", 0))
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,7 @@ class TrainingSource:
         starts, counts = store.moments("train")
         if store.manifest.kind == "hot":
             counts = np.minimum(counts, REFERENCES)
-        counts = counts * ~np.isin(store.comments.keys[starts] >> 32, self.excluded)
+        counts = counts * ~np.isin(store.comments.videos[starts], self.excluded)
         parts = -(-counts // GROUP_SIZE)
         before = GROUP_SIZE * (np.arange(parts.sum()) - np.repeat(parts.cumsum() - parts, parts))
         sizes = np.minimum(np.repeat(counts, parts) - before, GROUP_SIZE)

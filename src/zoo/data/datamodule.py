@@ -1,6 +1,5 @@
 """The datamodule that serves every stored dataset."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -29,6 +28,7 @@ from zoo.data.batching import (
     TrainingBatches,
     TrainingSource,
     candidates,
+    global_seed,
     references,
 )
 from zoo.data.catalog import open_dataset
@@ -191,7 +191,7 @@ class CommentData(LightningDataModule):
         batches = TrainingBatches(
             self.training_sources(),
             self.batch_size or (self.stage.batch_size if self.stage else DEFAULT_BATCH_SIZE),
-            int(os.environ.get("PL_GLOBAL_SEED", 0)),  # set by seed_everything
+            global_seed(),
             self.drop_context,
             self.drop_nearby,
             self._shard,

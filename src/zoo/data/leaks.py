@@ -34,7 +34,7 @@ def audit(store: Store) -> dict[str, dict[str, Any]]:
                 lists = (found for found in clip.lists if found.kind == kind)
                 recalls[kind].append(mean(_unseen_recall(found, seen) for found in lists))
         report[split] = {
-            "duplicate_videos": int((store.leaked & store.in_split(split)).sum()),
+            "duplicate_videos": store.duplicate_videos(split),
             "duplicate_clips": len(store.table(f"{split}-clips", ["video"])) - len(clips),
             "shared_videos": int(np.isin(store.groups[store.in_split(split)], in_both).sum()),
             "targets_in_context": repeats,

@@ -58,7 +58,7 @@ def _held_out_copies(evaluated: Store, other: Store) -> list[int]:
         titles = pl.DataFrame(store.table("videos", ["title"]))
         videos.append(titles.with_columns(video_id=pl.int_range(pl.len()) + first))
         for timeline in dict.fromkeys([store.comments, store.shown]):
-            owners = (timeline.keys >> 32) + first
+            owners = timeline.videos + first
             comments.append(pl.DataFrame({"video_id": owners, "text": timeline.texts}))
     groups = duplicate_groups(pl.concat(videos), pl.concat(comments)).to_numpy()
     own, theirs = np.split(groups, [len(evaluated.videos)])

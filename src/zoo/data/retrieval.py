@@ -31,7 +31,7 @@ class Retriever:
     """
 
     def __init__(self, store: Store, excluded: Sequence[int] = ()) -> None:
-        videos = store.comments.keys >> 32
+        videos = store.comments.videos
         training = store.in_split("train")[videos] & ~np.isin(videos, excluded)
         groups = store.groups[videos]
         rows = np.flatnonzero(training & (groups % (training.sum() // MAX_POOL + 1) == 0))

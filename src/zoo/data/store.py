@@ -39,6 +39,11 @@ class Timeline:
     def __len__(self) -> int:
         return len(self.keys)
 
+    @property
+    def videos(self) -> NDArray[np.int64]:
+        """The video of each text."""
+        return self.keys >> 32
+
     def starts(self, video: int, first: int, last: int) -> list[int]:
         """The row where each of these seconds begins, and the one where the last has ended."""
         return list(self.keys.searchsorted(moment_keys(video, np.arange(first, last + 2))).tolist())
@@ -140,7 +145,7 @@ class Store:
     def durations(self) -> list[float]:
         """Each video's length: as stated, else up to its last frame, else its last comment."""
         ends = np.ones(len(self.videos))
-        last = self.comments.keys[np.diff(self.comments.keys >> 32, append=-1) != 0]
+        last = self.comments.keys[np.diff(self.comments.videos, append=-1) != 0]
         ends[last >> 32] = (last & 0xFFFFFFFF) + 1
         if frames := self.tracks.get("frames"):
             shown = frames.spans[:, 1] > 0
@@ -161,7 +166,7 @@ class Store:
         """The first row and the number of comments of each moment in a split."""
         starts = np.flatnonzero(np.diff(self.comments.keys, prepend=-1))
         counts = np.diff(starts, append=len(self.comments.keys))
-        wanted = self.in_split(split)[self.comments.keys[starts] >> 32]
+        wanted = self.in_split(split)[self.comments.videos[starts]]
         return starts[wanted], counts[wanted]
 
     def moment_of(self, row: int) -> tuple[int, int]:
@@ -175,7 +180,7 @@ class Store:
         return table.append_column("video_id", ids.take(table["video"]))
 
     def split_texts(self, split: Split) -> pa.Array:
-        return self.comments.texts.filter(self.in_split(split)[self.comments.keys >> 32])
+        return self.comments.texts.filter(self.in_split(split)[self.comments.videos])
 
     def clips(
         self, split: Split, limit: int | None = None, keep_duplicates: bool = False
@@ -196,6 +201,10 @@ class Store:
             )
             for index, row in enumerate(table[:limit].to_pylist())
         ]
+
+    def duplicate_videos(self, split: Split) -> int:
+        """How many videos of a held-out split duplicate a training video."""
+        return int((self.leaked & self.in_split(split)).sum())
 
     def in_split(self, split: Split) -> NDArray[np.bool_]:
         return np.array([video["split"] == split for video in self.videos])

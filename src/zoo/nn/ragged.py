@@ -24,9 +24,10 @@ def to_device(array: NDArray[Any], device: torch.device) -> Tensor:
 class Rows:
     """Which context owns each of N rows, and their places in a (contexts, width) grid.
 
-    Only attention and recurrence need the grid; all other layers work on the rows.
+    Only attention and pooling need the grid; all other layers work on the rows.
 
     Attributes:
+        order: (N,) the rows sorted by context, and `starts`, (B,) where each context begins in it.
         slots: (N,) each row's number among those of its context.
     """
 
@@ -34,11 +35,10 @@ class Rows:
         self.owners, self.contexts, self.device = owners, contexts, device
         self.counts = np.bincount(owners, minlength=contexts)
         self.width = max(1, int(self.counts.max(initial=0)))
-        order = owners.argsort(kind="stable")
+        self.order = owners.argsort(kind="stable")
+        self.starts = self.counts.cumsum() - self.counts
         self.slots = np.empty_like(owners)
-        self.slots[order] = (
-            np.arange(len(owners)) - (self.counts.cumsum() - self.counts)[owners[order]]
-        )
+        self.slots[self.order] = np.arange(len(owners)) - self.starts[owners[self.order]]
         cells = owners * self.width + self.slots
         is_grid = np.array_equal(cells, np.arange(contexts * self.width))
         self._cells = None if is_grid else to_device(cells, device)
@@ -114,17 +114,14 @@ class Ragged:
 
     def take(self, contexts: Indices) -> Self:
         """The rows of these contexts, repeated as often as each is named."""
-        counts = self.rows.counts
-        rows = Rows.of_sizes(counts[contexts].tolist(), self.rows.device)
-        order = self.rows.owners.argsort(kind="stable")
-        sources = order[(counts.cumsum() - counts)[contexts][rows.owners] + rows.slots]
+        rows = Rows.of_sizes(self.rows.counts[contexts].tolist(), self.rows.device)
+        sources = self.rows.order[self.rows.starts[contexts][rows.owners] + rows.slots]
         return type(self)(self.values.index_select(0, to_device(sources, rows.device)), rows)
 
     def pick(self, preference: NDArray[Any]) -> Tensor:
         """(B, D) each context's row with the highest (N,) preference; zeros if it has none."""
-        counts = self.rows.counts
         order = np.append(np.lexsort((-preference, self.rows.owners)), len(preference))
-        chosen = order[np.where(counts > 0, counts.cumsum() - counts, -1)]
+        chosen = order[np.where(self.rows.counts > 0, self.rows.starts, -1)]
         padded = torch.cat([self.values, self.values.new_zeros(1, *self.values.shape[1:])])
         return padded.index_select(0, to_device(chosen, self.rows.device))
 

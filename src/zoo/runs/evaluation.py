@@ -70,7 +70,7 @@ def evaluate(
     left_out = [
         name for name in model.unreadable(data.store.manifest.features) if name in data.inputs
     ]
-    duplicates = data.store.leaked & data.store.in_split(data.evaluated_split)
+    duplicates = data.store.duplicate_videos(data.evaluated_split)
     provenance = {
         "format": folders.FORMAT,
         **subject,
@@ -79,7 +79,7 @@ def evaluate(
         "split": data.evaluated_split,
         "inputs": [name for name in data.inputs if name in model.reads and name not in left_out],
         "inputs_left_out": left_out,
-        "duplicate_videos_left_out": 0 if data.keep_duplicates else int(duplicates.sum()),
+        "duplicate_videos_left_out": 0 if data.keep_duplicates else duplicates,
         "checkpoint": weights_from and str(weights_from),
         "seed": seed,
         "decoding": asdict(model.decoding),

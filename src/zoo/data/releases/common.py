@@ -40,10 +40,16 @@ def moment(record: dict[str, Any]) -> tuple[str, int]:
     return str(video), second
 
 
+def human_comments(record: dict[str, Any]) -> list[str]:
+    """A record's comment, or its list of them."""
+    said = record["comment"]
+    return [unsegment(text) for text in ([said] if isinstance(said, str) else said)]
+
+
 def shipped_clip(record: dict[str, Any]) -> dict[str, Any]:
     """A record with references and labelled candidates, as a row of `Source.clips`."""
     video_id, second = moment(record)
-    said = [record["comment"]] if isinstance(record["comment"], str) else record["comment"]
+    said = human_comments(record)
     labels = record["candidate"].items()
     humans = dict.fromkeys(unsegment(text) for text, label in labels if label == 1)
     if not humans or not said:
@@ -52,7 +58,7 @@ def shipped_clip(record: dict[str, Any]) -> dict[str, Any]:
     return {
         "video_id": video_id,
         "second": second,
-        "references": [unsegment(text) for text in said],
+        "references": said,
         "humans": list(humans),
         "distractors": [text for text in others if text not in humans],
     }

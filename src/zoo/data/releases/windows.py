@@ -18,6 +18,7 @@ from zoo.data.manifest import ContextRecipe
 from zoo.data.releases.common import (
     MissingFiles,
     Splits,
+    human_comments,
     moment,
     read_document,
     read_frames,
@@ -67,8 +68,7 @@ class _Setup:
         ]:
             self.facts.setdefault((video_id, second), facts)
         if self.keeps_targets:
-            said = [record["comment"]] if isinstance(record["comment"], str) else record["comment"]
-            self.comments += [(video_id, second, unsegment(text)) for text in said]
+            self.comments += [(video_id, second, text) for text in human_comments(record)]
             if split != "train" and "candidate" in record:
                 self.clips.append(shipped_clip(record))
         return video_id
