@@ -21,6 +21,8 @@ torch.set_num_threads(1)  # the models are tiny
 def pytest_runtest_setup(item):
     if item.get_closest_marker("hub") and not os.environ.get("ZOO_TEST_HUB"):
         pytest.skip("downloads a model; set ZOO_TEST_HUB=1")
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
 
 
 @pytest.fixture(autouse=True)

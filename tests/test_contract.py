@@ -53,16 +53,8 @@ def test_scores_and_gradients_match_an_independent_padded_model(
 @pytest.mark.parametrize("name", GENERATIVE)
 def test_greedy_generation_matches_an_independent_uncached_model(name, tmp_path):
     subject = Subject(lambda: tiny_model(name), tmp_path)
-    model, tokenizer = subject.model, subject.model.tokenizer
-    expected = []
-    for context in subject.batch.contexts:
-        tokens = []
-        while len(tokens) < model.decoding.max_tokens and tokenizer.end not in tokens:
-            scores = plain.next_log_probs(model, [context], [tokens])[0, -1].detach()
-            scores[[t for t in tokenizer.special if t != tokenizer.end or not tokens]] = -torch.inf
-            tokens.append(int(scores.argmax()))
-        expected.append([tokenizer.decode([t for t in tokens if t != tokenizer.end])])
-    assert model.generate(subject.batch.contexts) == expected
+    model, contexts = subject.model, subject.batch.contexts
+    assert model.generate(contexts) == plain.greedy(model, contexts)
 
 
 def test_a_prefix_that_comments_share_is_computed_once(tmp_path):

@@ -13,13 +13,13 @@ from zoo.metrics.rules import apply_rules
 from zoo.model import CommentModel, Loss
 from zoo.nn.decoding import Decoding, Sequences, decode
 from zoo.nn.likelihood import token_log_probs
-from zoo.nn.ragged import Indices, to_device
+from zoo.nn.ragged import Indices, budget, to_device
 from zoo.nn.tree import Nodes, Tree
 
 Memory = TypeVar("Memory")
 
-TOKENS_PER_PASS = 4096  # bounds memory when ranking
-TOKENS_PER_CONTEXT = 384  # attention over a context's tree is quadratic in this
+TOKENS_PER_PASS = 1536  # bounds memory when ranking
+TOKENS_PER_CONTEXT = 256  # attention over a context's tree is quadratic in this
 EMPTY_CONTEXTS = 12  # copies over which the candidates of the pmi rule are spread
 
 
@@ -90,7 +90,11 @@ class GenerativeModel(CommentModel, Generic[Memory]):
     ) -> Iterator[tuple[Indices, Tree, Tensor]]:
         """For each decoder pass: its comments, their tree, and the states of its nodes."""
         owners = batch.owners
-        for chosen in _passes(sequences, owners, whole=torch.is_grad_enabled()):
+        share = budget(TOKENS_PER_CONTEXT, self.device)
+        if not torch.is_grad_enabled():  # with gradients, every pass stays in memory anyway
+            contexts = max(1, sum(map(bool, batch.comments)))
+            share = max(1, min(share, budget(TOKENS_PER_PASS, self.device) // contexts))
+        for chosen in _passes(sequences, owners, share):
             tree = Tree.of(
                 [sequences[comment] for comment in chosen],
                 owners[chosen].tolist(),
@@ -140,16 +144,12 @@ class GenerativeModel(CommentModel, Generic[Memory]):
         return to_device(np.array([known[text] for text in texts], dtype=np.float32), self.device)
 
 
-def _passes(sequences: Sequence[Sequence[int]], owners: Indices, whole: bool) -> Iterator[Indices]:
-    """The comments of each decoder pass. Sorting keeps those with a common prefix together.
+def _passes(sequences: Sequence[Sequence[int]], owners: Indices, share: int) -> Iterator[Indices]:
+    """The comments of each decoder pass: about `share` tokens for each context.
 
-    Args:
-        whole: Do not split to save memory, since gradients keep every pass anyway.
+    Sorting keeps those with a common prefix together.
     """
     counts = np.bincount(owners)
-    share = TOKENS_PER_CONTEXT
-    if not whole:
-        share = max(1, min(share, TOKENS_PER_PASS // max(1, int(np.count_nonzero(counts)))))
     order = np.array(sorted(range(len(owners)), key=lambda i: (owners[i], sequences[i])), dtype=int)
     lengths = np.array([len(sequences[comment]) for comment in order], dtype=int)
     before = lengths.cumsum() - lengths

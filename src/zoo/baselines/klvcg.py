@@ -207,7 +207,9 @@ class KLVCG(GenerativeModel[Ragged]):
         comments = Rows.of_sizes(list(map(len, sequences)), self.device)
         targets = np.concatenate(sequences)
         inputs, chosen = mask_words(torch.from_numpy(targets), self.mask_share, len(self.tokenizer))
-        words = self.text(self.words(inputs.to(self.device)), comments.positions + 1)
+        words = self.text(
+            self.words(to_device(inputs.numpy(), self.device)), comments.positions + 1
+        )
         contexts = Rows(batch.owners[comments.owners], len(batch.contexts), self.device)
         states = self.decoder(
             words, contexts, comments, self.encode(batch.contexts)

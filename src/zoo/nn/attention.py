@@ -1,11 +1,18 @@
 """Attention between rows of the same context."""
 
+from typing import Any
+
+import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 from zoo.errors import UserError
 from zoo.nn.ragged import Ragged, Rows
 from zoo.nn.tree import Nodes
+
+# Not cuDNN's, which plans anew for each shape.
+KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def head_grid(rows: Rows, heads: Tensor) -> Tensor:
@@ -25,16 +32,18 @@ def attend(
     """(N, H, E) queries over (B, G, K, E) keys and values -> (N, H, E). No mask means causal."""
     if not len(queries):
         return queries
-    mixed = scaled_dot_product_attention(
-        head_grid(rows, queries),
-        keys,
-        values,
-        attn_mask=mask,
-        is_causal=mask is None,
-        dropout_p=dropout,
-        scale=scale,
-        enable_gqa=queries.shape[1] != keys.shape[1],
-    )
+    grid = head_grid(rows, queries)
+    options: dict[str, Any] = {"is_causal": mask is None, "dropout_p": dropout, "scale": scale}
+    if queries.is_cpu:  # whose kernel is no faster in bfloat16, and compiles for each shape
+        with torch.autocast("cpu", enabled=False):
+            mixed = scaled_dot_product_attention(
+                grid.float(), keys.float(), values.float(), mask, enable_gqa=True, **options
+            ).to(queries.dtype)
+    else:
+        if (repeats := grid.shape[1] // keys.shape[1]) > 1:  # the masked kernel has no head groups
+            keys, values = (x.repeat_interleave(repeats, dim=1) for x in (keys, values))
+        with sdpa_kernel(KERNELS):
+            mixed = scaled_dot_product_attention(grid, keys, values, mask, **options)
     return rows.ungrid(mixed.transpose(1, 2))
 
 

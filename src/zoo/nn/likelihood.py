@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from zoo.nn.ragged import Indices, to_device
+from zoo.nn.linear import padded_rows
+from zoo.nn.ragged import Indices, budget, to_device
 
 MAX_LOGITS = 1 << 22
 MIN_ROWS = 128  # fewer would leave the matrix product waiting for memory
@@ -24,7 +25,7 @@ def token_log_probs(
         cells = to_device(rows * log_probs.shape[1] + tokens, chunk.device)
         return log_probs.view(-1).index_select(0, cells)
 
-    size = max(MIN_ROWS, MAX_LOGITS // vocabulary)
+    size = padded_rows(max(MIN_ROWS, budget(MAX_LOGITS, states.device) // vocabulary))
     if len(states) <= size:
         return pick(states, sources, targets)
     parts = []

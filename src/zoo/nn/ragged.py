@@ -15,10 +15,18 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 Indices = NDArray[np.int64]
+ACCELERATOR_SCALE = 16
 
 
 def to_device(array: NDArray[Any], device: torch.device) -> Tensor:
-    return torch.from_numpy(array).to(device, non_blocking=True)
+    tensor = torch.from_numpy(array)
+    # Only a copy from pinned memory is sure not to wait for the GPU.
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
+def budget(on_cpu: int, device: torch.device) -> int:
+    """The size of one piece of work. A CPU wants it in its cache; a GPU wants few launches."""
+    return on_cpu if device.type == "cpu" else on_cpu * ACCELERATOR_SCALE
 
 
 class Rows:
