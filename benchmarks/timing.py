@@ -53,7 +53,8 @@ def peak_gigabytes():
 
 
 def in_bfloat16(enabled=True):
-    return torch.autocast(DEVICE.type, torch.bfloat16, enabled)
+    """Mixed precision as Lightning sets it."""
+    return torch.autocast(DEVICE.type, torch.bfloat16, enabled, cache_enabled=False)
 
 
 def data_for(name, **options):

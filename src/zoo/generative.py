@@ -13,6 +13,7 @@ from zoo.metrics.rules import apply_rules
 from zoo.model import CommentModel, Loss
 from zoo.nn.decoding import Decoding, Sequences, decode
 from zoo.nn.likelihood import token_log_probs
+from zoo.nn.precision import casting_once
 from zoo.nn.ragged import Indices, budget, to_device
 from zoo.nn.tree import Nodes, Tree
 
@@ -77,12 +78,13 @@ class GenerativeModel(CommentModel, Generic[Memory]):
     ) -> Likelihood:
         """The same, where `sequences` are the tokens of the batch's comments."""
         totals = torch.zeros(len(sequences), dtype=torch.float32, device=self.device)
-        for chosen, tree, states in self.decode_trees(memory, sequences, batch):
-            log_probs = token_log_probs(
-                states, self.logits, len(self.tokenizer), tree.sources, tree.targets
-            )
-            comments = to_device(chosen[tree.comments], self.device)
-            totals = totals.index_add(0, comments, log_probs)
+        with casting_once(self.device):
+            for chosen, tree, states in self.decode_trees(memory, sequences, batch):
+                log_probs = token_log_probs(
+                    states, self.logits, len(self.tokenizer), tree.sources, tree.targets
+                )
+                comments = to_device(chosen[tree.comments], self.device)
+                totals = totals.index_add(0, comments, log_probs)
         return Likelihood(totals, np.array(list(map(len, sequences)), dtype=np.int64))
 
     def decode_trees(
@@ -119,13 +121,14 @@ class GenerativeModel(CommentModel, Generic[Memory]):
 
     @torch.no_grad()
     def generate_tokens(self, memory: Memory, contexts: int, options: Decoding) -> Sequences:
-        return decode(
-            lambda nodes: self.logits(self.decode(memory, nodes)),
-            Nodes.roots(self.tokenizer.start, contexts, self.device),
-            self.tokenizer,
-            options,
-            self.max_comment_tokens,
-        )
+        with casting_once(self.device):
+            return decode(
+                lambda nodes: self.logits(self.decode(memory, nodes)),
+                Nodes.roots(self.tokenizer.start, contexts, self.device),
+                self.tokenizer,
+                options,
+                self.max_comment_tokens,
+            )
 
     def on_test_start(self) -> None:
         self._without_context = {}  # the weights stay as they are until the test ends

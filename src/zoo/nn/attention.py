@@ -76,9 +76,10 @@ class Attention(nn.Module):
             known = source.remember(self, self.key_value(states))
             keys, values = self._split(source.all_rows, known)
             mask = source.ancestry
+        elif isinstance(source, Rows):
+            rows, mask = source.side_by_side
+            keys, values = self._split(rows, self.key_value(states))
         else:
-            if isinstance(source, Rows):
-                rows, source = source, Ragged(states, source)
             if self not in source.projections:
                 source.projections[self] = self._split(source.rows, self.key_value(source.values))
             keys, values = source.projections[self]

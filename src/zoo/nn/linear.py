@@ -11,22 +11,26 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, pad
 
-FULL_SPEED = torch.backends.mkldnn.is_available() and (
+HAS_AVX512 = torch.backends.mkldnn.is_available() and (
     torch.backends.cpu.get_cpu_capability() == "AVX512"
 )
 MIN_WEIGHTS = 1 << 16  # smaller layers, such as LoRA's, gain less than padding costs
 SIZES_PER_DOUBLING = 8
-MIN_ROWS = 4
-
-
-def has_bfloat16_cpu() -> bool:
-    """Whether this CPU has bfloat16 instructions. Others emulate them, slowly."""
-    return FULL_SPEED and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def padded_rows(rows: int) -> int:
-    step = max(MIN_ROWS, (1 << rows.bit_length()) // (2 * SIZES_PER_DOUBLING))
+    step = max(1, (1 << rows.bit_length()) // (2 * SIZES_PER_DOUBLING))
     return -(-rows // step) * step
+
+
+def _uses_onednn(rows: Tensor) -> bool:
+    return HAS_AVX512 and rows.is_cpu and rows.numel() > 0
+
+
+def _padded(rows: Tensor) -> Tensor:
+    """Also contiguous: on other strides, oneDNN is a hundred times slower."""
+    extra = padded_rows(len(rows)) - len(rows)
+    return (pad(rows, (0, 0, 0, extra)) if extra else rows).contiguous()
 
 
 def _product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -55,19 +59,23 @@ class _Product(torch.autograd.Function):
 
 def fast_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """The same as `torch.nn.functional.linear`."""
-    if not (inputs.is_cpu and FULL_SPEED and inputs.numel()):
-        return linear(inputs, weight, bias)
     dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else weight.dtype
-    rows = inputs.reshape(-1, inputs.shape[-1]).contiguous()  # or oneDNN is 100 times slower
-    count = len(rows)
-    extra = padded_rows(count) - count
-    if dtype != torch.float32:  # PyTorch uses oneDNN by itself, and keeps the weights it has cast
-        output = linear(pad(rows.to(dtype), (0, 0, 0, extra)), weight, bias)
-    elif weight.numel() >= MIN_WEIGHTS:
-        output = _Product.apply(pad(rows, (0, 0, 0, extra)) if extra else rows, weight, bias)
-    else:
+    if not _uses_onednn(inputs) or (dtype == torch.float32 and weight.numel() < MIN_WEIGHTS):
         return linear(inputs, weight, bias)
-    return (output[:count] if extra else output).view(*inputs.shape[:-1], -1)
+    rows = inputs.reshape(-1, inputs.shape[-1]).to(dtype)
+    # In other precisions PyTorch uses oneDNN by itself, and keeps the weights that it has cast.
+    output: Tensor = (_Product.apply if dtype == torch.float32 else linear)(
+        _padded(rows), weight, bias
+    )
+    return (output[: len(rows)] if len(output) > len(rows) else output).view(*inputs.shape[:-1], -1)
+
+
+def weight_gradient(gradient: Tensor, rows: Tensor) -> Tensor:
+    """(O, I) of a linear layer's weights, from (N, I) inputs and the (N, O) outputs' gradient."""
+    rows = rows.to(gradient.dtype)
+    if not _uses_onednn(rows):
+        return gradient.T @ rows
+    return _product(_padded(gradient).T, _padded(rows).T)
 
 
 class Linear(nn.Linear):

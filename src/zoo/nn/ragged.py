@@ -70,6 +70,22 @@ class Rows:
         shown = np.arange(self.width) < np.maximum(self.counts, 1)[:, None]
         return to_device(shown[:, None, None], self.device)
 
+    @cached_property
+    def side_by_side(self) -> tuple["Rows", Tensor]:
+        """A fuller grid for self-attention, in which short contexts share a line.
+
+        Returns:
+            The rows by line, and the (lines, 1, W, W) mask that keeps their contexts apart.
+        """
+        lines, line, room = np.zeros(self.contexts, dtype=np.int64), 0, self.width
+        for context in np.argsort(-self.counts, kind="stable"):
+            if self.counts[context] > room:
+                line, room = line + 1, self.width
+            lines[context], room = line, room - self.counts[context]
+        shared = Rows(lines[self.owners], line + 1, self.device)
+        owners = shared.grid(to_device(self.owners + 1, self.device))  # 0 in unused cells
+        return shared, owners[:, None, :, None] == owners[:, None, None, :]
+
     def spread(self, per_context: Tensor) -> Tensor:
         """(B, ...) -> (N, ...), each row getting its context's."""
         return per_context.index_select(0, to_device(self.owners, self.device))

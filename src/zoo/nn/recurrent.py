@@ -1,12 +1,59 @@
 """LSTMs over packed rows and over prefix trees."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
+from zoo.nn.linear import fast_linear, weight_gradient
 from zoo.nn.ragged import Ragged, to_device
 from zoo.nn.tree import Nodes
+
+
+class _OneGradient(torch.autograd.Function):
+    """Passes on the gates of all steps, and gives the recurrent weights one gradient for them all.
+
+    Adding up one for each step would take longer than the steps themselves.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, gates: Tensor, weight: Tensor, read: list[Tensor]) -> Tensor:
+        ctx.read = read  # filled as the steps are taken
+        return gates.view_as(gates)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
+        return gradients[0], weight_gradient(gradients[0], torch.cat(ctx.read)), None
+
+
+def _unroll(
+    inputs: Tensor, weights: Sequence[Tensor], before: Tensor, parents: Sequence[Tensor]
+) -> Tensor:
+    """(N, I) -> (N, 2 D): an LSTM's state and cell after each input, level by level.
+
+    Args:
+        weights: For the input and the state, then their biases, as PyTorch orders them.
+        before: (P, 2 D) what the first level continues from.
+        parents: For each level, the row of the level above that each of its rows continues.
+    """
+    to_input, to_state, input_bias, state_bias = weights
+    read: list[Tensor] = []
+    gates = fast_linear(inputs, to_input, input_bias + state_bias)
+    if torch.is_grad_enabled():
+        gates = _OneGradient.apply(gates, to_state, read)
+    to_state = to_state.detach().to(gates.dtype)
+    levels = []
+    for from_input, rows in zip(gates.split(list(map(len, parents))), parents, strict=True):
+        state, cell = before.index_select(0, rows).chunk(2, dim=1)
+        read.append(state.detach())
+        total = (from_input + fast_linear(state, to_state)).float()
+        admit, keep, _, show = total.sigmoid().chunk(4, dim=1)
+        cell = torch.addcmul(keep * cell, admit, total.chunk(4, dim=1)[2].tanh())
+        levels.append(before := torch.cat([show * cell.tanh(), cell], dim=1))
+    return torch.cat(levels)
 
 
 class Lstm(nn.Module):
@@ -40,10 +87,16 @@ class Lstm(nn.Module):
         # PyTorch's packed order: step by step, and within a step the longest sequence first.
         order = np.lexsort((rows.owners, -rows.counts[rows.owners], rows.slots))
         steps = inputs.values.index_select(0, to_device(order, rows.device))
-        states, _ = self.lstm(PackedSequence(steps, torch.from_numpy(np.bincount(rows.slots))))
-        return inputs.with_values(
-            states.data.index_select(0, to_device(order.argsort(), rows.device))
-        )
+        sizes, width = np.bincount(rows.slots), self.lstm.hidden_size
+        if steps.is_cpu:  # where PyTorch's backward pass is quadratic in the length
+            parents = [torch.arange(size) for size in sizes]
+            for weights in self.lstm.all_weights:
+                steps = _unroll(steps, weights, torch.zeros(sizes[0], 2 * width), parents)[
+                    :, :width
+                ]
+        else:
+            steps = self.lstm(PackedSequence(steps, torch.from_numpy(sizes)))[0].data
+        return inputs.with_values(steps.index_select(0, to_device(order.argsort(), rows.device)))
 
 
 class TreeLstm(nn.Module):
@@ -71,13 +124,9 @@ class TreeLstm(nn.Module):
         later = places[nodes.parents[order[sizes[0] :]] - nodes.first]
         links = np.concatenate([above, later - np.repeat(starts[:-1], sizes[1:])])
 
-        levels = []
-        steps = inputs.index_select(0, to_device(order, device)).split(sizes.tolist())
-        for step, parents in zip(
-            steps, to_device(links, device).split(sizes.tolist()), strict=True
-        ):
-            before = torch.cat(self.cell(step, before.index_select(0, parents).chunk(2, dim=1)), 1)
-            levels.append(before)
-        states = torch.cat(levels).index_select(0, to_device(places, device))
+        steps = inputs.index_select(0, to_device(order, device))
+        parents = to_device(links, device).split(sizes.tolist())
+        states = _unroll(steps, list(self.cell.parameters()), before, parents)
+        states = states.index_select(0, to_device(places, device))
         nodes.remember(self, states)
         return states[:, :width]
