@@ -1,8 +1,11 @@
+import json
+import logging
 import os
 import signal
 import subprocess
 import sys
 from itertools import count
+from logging.handlers import BufferingHandler
 from pathlib import Path
 
 import pytest
@@ -188,9 +191,9 @@ def test_two_processes_train_and_test_like_one(zoo, strategy):
         "fit --model toy.TwoStages --model.dropout 0 --data tiny --data.batch_size 383 "
         "--data.max_clips 5 --data.clips_per_batch 2"
     )
-    both = shell(f"{line} --trainer.devices 2 --trainer.strategy {strategy}")
+    both = shell(f"{line} --trainer.devices 2 --trainer.strategy {strategy} --json")
     assert both.returncode == 0, both.stderr
-    assert both.stdout.count("Written to") == 1
+    assert json.loads(both.stdout)["folder"] == "runs/TwoStages-tiny"
     zoo(f"{line} --out one")
     two = Path("runs/TwoStages-tiny")
     assert_close(weights(two / "best.ckpt"), weights("one/best.ckpt"), atol=1e-4, rtol=0)
@@ -219,6 +222,18 @@ def test_every_model_runs_in_bf16(zoo, name, precision):
     found = zoo.json(f"{line} --data.max_clips 2 --trainer.precision {precision}")
     assert read_json(Path(found["folder"], "provenance.json"))["precision"] == precision
     assert found["balanced/lists"] == 2
+
+
+def test_the_python_interface_hides_lightnings_notices(tiny):
+    logger, heard = logging.getLogger("lightning.pytorch"), BufferingHandler(100)
+    logger.addHandler(heard)
+    try:
+        fit(TwoStages(), tiny, trainer=QUIET | {"max_steps": 1}, test=False)
+        assert not heard.buffer
+        Trainer(logger=False, **QUIET)
+        assert heard.buffer
+    finally:
+        logger.removeHandler(heard)
 
 
 def test_evaluations_that_overlap_in_time_get_their_own_folders(tiny):

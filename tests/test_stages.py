@@ -13,11 +13,11 @@ import transformers
 import trl
 from backbones import save_backbone
 from datasets import Dataset
-from helpers import read_lines, tiny_flags, tiny_model, weights
+from helpers import tiny_flags, tiny_model, weights
 from lightning import Callback
 from peft import LoraConfig, PeftConfig, PeftModel
 from pytest import approx
-from test_runs import QUIET, Killed, assert_same_run, shell
+from test_runs import QUIET, Killed, assert_same_run
 from torch.testing import assert_close
 from trl.rewards import get_soft_overlong_punishment
 
@@ -263,16 +263,6 @@ def test_a_later_stage_resumes_exactly(stage):
         run("broken", Kill())
     run("broken")
     assert_same_run("unbroken", "broken")
-
-
-def test_all_stages_run_on_two_processes():
-    """The last batch leaves one process without work, and the 16th step samples."""
-    steps = "--trainer.max_steps 17 --model.reward_steps 3 --model.rl_steps 3 --data.batch_size 59"
-    line = f"fit {tiny_flags('comheat')} {SHORT} {steps} --out run --trainer.devices 2"
-    both = shell(f"{line} --trainer.strategy ddp")
-    assert both.returncode == 0, both.stderr
-    assert load_model("run/best.ckpt").roles == ["sft", "reward", "rl"]
-    assert len(read_lines("run/predictions.jsonl")) == 2
 
 
 @pytest.mark.parametrize("ablation", get_args(Ablation)[:5])

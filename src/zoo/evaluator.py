@@ -20,6 +20,7 @@ from zoo.hotness.scorer import Scorer
 from zoo.metrics.ranking import NAMES, Ranking, expected_outcomes
 from zoo.metrics.rules import default_rule
 from zoo.metrics.text.scoring import TextClip, TextScorer
+from zoo.nn.processes import gathered
 from zoo.suggestions import Suggestion
 
 Scores = dict[str, NDArray[np.float32]]  # by rule
@@ -80,23 +81,26 @@ class Results:
 
 
 class Evaluator(Callback):
-    """Collects the answers of `Trainer.test` or `Trainer.predict` from all devices."""
+    """Collects the answers of `Trainer.test` or `Trainer.predict` from all devices.
+
+    Args:
+        text: The model's text metrics, if they are loaded already.
+    """
 
     results: Results
 
-    def __init__(self) -> None:
+    def __init__(self, text: TextScorer | None = None) -> None:
         self._clips: list[ClipResult] = []
         self._scorer: Scorer | None = None
-        self._text: TextScorer | None = None
+        self._text = text
         self._earlier_calls: Counter[str] = Counter()
 
     def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         model: Any = pl_module
         data = trainer.datamodule  # type: ignore[attr-defined]
         self._scorer, self._earlier_calls = None, _chat_calls(model)
-        self._text = None
-        if trainer.testing and model.generates_in_test:
-            self._text = TextScorer(model.text_options)
+        measures_text = trainer.testing and model.generates_in_test
+        self._text = (self._text or TextScorer(model.text_options)) if measures_text else None
         if self._text and isinstance(data, CommentData):
             self._scorer = Scorer(data.reactions[0], model.hotness, "grading", model.chat_model())
 
@@ -120,9 +124,7 @@ class Evaluator(Callback):
 
     def on_test_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         own = self._clips, _chat_calls(pl_module) - self._earlier_calls
-        shares: list[Any] = [own] * trainer.world_size
-        if trainer.world_size > 1:
-            torch.distributed.all_gather_object(shares, own)
+        shares = gathered(own, trainer.world_size)
         clips = sorted((clip for share, _ in shares for clip in share), key=lambda c: c.clip.index)
         self._clips = []
         self.results = summarise(clips, pl_module.trained_on is not None, self._text)
@@ -237,30 +239,32 @@ def _add_kind(kind: ListKind, clips: Sequence[ClipResult], results: Results) -> 
         scores[rule][columns < sizes[:, None]] = torch.from_numpy(values)
     default = results.rules[kind] = default_rule(kind, list(scores))
 
-    def measure(prefix: str, rule: str, wanted: Sequence[bool] | None = None) -> None:
-        rows = torch.tensor(wanted or [True] * len(lists))
-        if not rows.any():
-            return
+    def measured(rule: str, rows: torch.Tensor) -> dict[str, float]:
         ranking = Ranking(len(video_ids), sync_on_compute=False)
         ranking.update(scores[rule][rows], is_human[rows], video[rows], weight[rows])
-        for name, value in ranking.compute().items():
-            if kind != "likes":
-                results.metrics[f"{prefix}/{name}"] = float(value)
-            elif name.split("/")[0] == "recall@1":  # of two candidates
-                results.metrics[f"{prefix}/{name.replace('recall@1', 'accuracy')}"] = float(value)
-        if wanted:
-            results.metrics[f"{prefix}/lists"] = int(rows.sum())
+        values = {name: float(value) for name, value in ranking.compute().items()}
+        if kind != "likes":
+            return values
+        first = (name for name in values if name.split("/")[0] == "recall@1")  # of two candidates
+        return {name.replace("recall@1", "accuracy"): values[name] for name in first}
 
-    measure(kind, default, [True] * len(lists))
-    results.metrics[f"{kind}/size"] = float(sizes.double().mean())
-    for rule in scores:
-        measure(f"{kind}/{rule}", rule)
+    def record(prefix: str, values: dict[str, float]) -> None:
+        results.metrics.update({f"{prefix}/{name}": value for name, value in values.items()})
+
+    def measure(prefix: str, wanted: Sequence[bool]) -> None:
+        if any(wanted):
+            record(prefix, measured(default, torch.tensor(wanted)) | {"lists": sum(wanted)})
+
+    by_rule = {rule: measured(rule, torch.arange(len(lists))) for rule in scores}
+    record(kind, by_rule[default] | {"lists": len(lists), "size": float(sizes.double().mean())})
+    for rule, values_of_rule in by_rule.items():
+        record(f"{kind}/{rule}", values_of_rule)
     if any(clip.nearby for clip in clips):
-        measure(f"{kind}/repeated", default, [x.repeats for x in lists])
-        measure(f"{kind}/novel", default, [not x.repeats for x in lists])
+        measure(f"{kind}/repeated", [x.repeats for x in lists])
+        measure(f"{kind}/novel", [not x.repeats for x in lists])
     needs = [clips[owner].clip.needs for owner in owners]
     for name in sorted(filter(None, set(needs))):
-        measure(f"{kind}/needs-{name}", default, [need == name for need in needs])
+        measure(f"{kind}/needs-{name}", [need == name for need in needs])
 
     outcomes = {rule: expected_outcomes(scores[rule], is_human).tolist() for rule in scores}
     for row, (owner, ranked) in enumerate(found):

@@ -1,14 +1,16 @@
 """CommentModel, the LightningModule that every model extends."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
+from zlib import crc32
 
 import numpy as np
 import torch
 from lightning import Callback, LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from zoo.chat.client import Chat
 from zoo.data.batch import Batch, Context, Features, Input
@@ -18,8 +20,8 @@ from zoo.errors import UserError
 from zoo.evaluator import Answers, Evaluator
 from zoo.hotness.options import HotnessOptions
 from zoo.metrics.text.options import TextOptions
-from zoo.metrics.text.scoring import TextScorer
 from zoo.nn.decoding import Decoding
+from zoo.nn.processes import gathered, touch_weights
 from zoo.nn.tokenizer import Tokenizer
 from zoo.registry import class_path
 from zoo.suggestions import Screen, Suggestion, TrainingComments
@@ -27,6 +29,7 @@ from zoo.suggestions import Screen, Suggestion, TrainingComments
 CHECKPOINT_FORMAT = 1
 OVERSAMPLING = (1, 2, 4)  # times the wanted comments, in each try to find enough distinct ones
 Schedule = Literal["constant", "linear"]
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,20 @@ class Loss(NamedTuple):
 def objective(parts: Iterable[Loss]) -> Tensor:
     """The weighted sum of the parts' means."""
     return torch.stack([part.weight * part.total / max(part.terms, 1) for part in parts]).sum()
+
+
+class Backbone(NamedTuple):
+    """What a sharded strategy may split between devices.
+
+    Attributes:
+        body: A `transformers` model without its head.
+        layers: The names of frozen linear layers. Each call of `body` runs each of them once.
+        idle: Makes one short call of `body`.
+    """
+
+    body: nn.Module
+    layers: list[str]
+    idle: Callable[[], object]
 
 
 class CommentModel(LightningModule):
@@ -171,8 +188,6 @@ class CommentModel(LightningModule):
     def check_options(self) -> None:
         """Raise now what the run's options would raise only after training."""
         self.screen()
-        if self.generates_in_test:
-            TextScorer(self.text_options)
         self.hotness.judging_chat(self.chat_model())
 
     def begin(self, stage: Stage) -> None:
@@ -199,6 +214,32 @@ class CommentModel(LightningModule):
 
     def restore(self, checkpoint: dict[str, Any]) -> None:
         """Called when a checkpoint's layers are built, before its weights are loaded."""
+
+    def frozen_backbone(self) -> Backbone | None:
+        """Asked before each stage and evaluation under a sharded strategy."""
+        return None
+
+    # Several devices
+
+    def from_all_devices(self, value: Value) -> list[Value]:
+        """In training, the value of each device that shares the batch. All must call this."""
+        shared = self._trainer is not None and self.trainer.training
+        if shared:
+            self.catch_up()
+        return gathered(value, self.trainer.world_size if shared else 1)
+
+    def draws(self, batch: Batch) -> list[np.random.Generator]:
+        """Random numbers for each context, the same whichever device gets it.
+
+        All devices must call this, and before anything else in `loss` draws from torch.
+        """
+        seed = self.from_all_devices(int(torch.randint(1 << 62, ())))[0]
+        names = zip(batch.moments, batch.comments, strict=True) if batch.moments else None
+        keys = (crc32(repr(name).encode()) for name in names or range(len(batch.contexts)))
+        return [np.random.default_rng([seed, key]) for key in keys]
+
+    def catch_up(self) -> None:
+        """Help other devices through their passes of a sharded backbone. Strategies set this."""
 
     # Building, saving and loading
 
@@ -268,21 +309,25 @@ class CommentModel(LightningModule):
         loss = objective(parts)
         means = {f"train/{name}": p.total / max(p.terms, 1) for name, p in named.items()}
         self.log_dict(means, batch_size=1)
-        self.log("train/loss", loss, prog_bar=True, batch_size=1)
-        if self.trainer.world_size > 1:
-            share = float(not batch.filler)
-            own = [part.terms * share for part in parts]
-            counts = torch.tensor(own, dtype=torch.float32, device=self.device)
-            counts = self.trainer.strategy.reduce(counts, reduce_op="mean").clamp(min=1e-9)
-            terms = [p.weight * p.total / n for p, n in zip(parts, counts, strict=True)]
-            loss = share * torch.stack(terms).sum()
-            # Every device must have a gradient for every weight, even of an absent input.
-            loss = loss + 0 * sum(p.sum() for p in self.parameters() if p.requires_grad)
-        return loss
+        self.log("train/loss", loss, batch_size=1)  # `prog_bar` would wait for the device
+        counts = self.from_all_devices([0 if batch.filler else part.terms for part in parts])
+        if len(counts) == 1:
+            return loss
+        # Devices average their gradients, so each divides by the mean number of terms.
+        shares = (0 if batch.filler else len(counts)) / np.sum(counts, axis=0).clip(min=1)
+        terms = (p.weight * float(share) * p.total for p, share in zip(parts, shares, strict=True))
+        return sum(terms, touch_weights(self))
+
+    def backward(self, loss: Tensor, *arguments: Any, **options: Any) -> None:
+        super().backward(loss, *arguments, **options)
+        for weight in self.parameters():  # Adam would skip it on one device, but not on several
+            if weight.requires_grad and weight.grad is None:
+                weight.grad = torch.zeros_like(weight)
 
     def validation_step(self, batch: Batch) -> None:
         self._seed(batch.clips[0].index)
         parts = self.loss(batch)
+        self.catch_up()
         nothing = {name: Loss(part.total * 0, 0, part.weight) for name, part in parts.items()}
         self._validation.append(nothing if batch.filler else parts)
 
@@ -291,10 +336,9 @@ class CommentModel(LightningModule):
         means = {}
         for name in batches[0]:
             totals, terms, _ = zip(*(parts[name] for parts in batches), strict=True)
-            total = torch.stack(totals).float().sum()
-            sums = torch.stack([total, total.new_tensor(sum(terms))])
-            total, count = self.trainer.strategy.reduce(sums, reduce_op="sum")
-            means[name] = float(total / count.clamp(min=1))
+            own = float(torch.stack(totals).cpu().double().sum()), sum(terms)
+            total, count = np.sum(gathered(own, self.trainer.world_size), axis=0)
+            means[name] = float(total / max(count, 1))
         loss = sum(part.weight * means[name] for name, part in batches[0].items())
         self.log_dict({f"val/{name}": mean for name, mean in means.items()}, sync_dist=True)
         self.log("val/loss", loss, prog_bar=True, sync_dist=True)
@@ -311,6 +355,11 @@ class CommentModel(LightningModule):
         self._seed(batch.clips[0].index)
         return Answers({}, self.suggest(batch.contexts))
 
+    def on_test_batch_end(self, *_: Any) -> None:
+        self.catch_up()  # not in the step: the evaluator's judge may use the backbone too
+
+    on_predict_batch_end = on_test_batch_end
+
     def configure_callbacks(self) -> list[Callback]:
         callbacks = self.trainer.callbacks  # type: ignore[attr-defined]
         return [] if any(isinstance(c, Evaluator) for c in callbacks) else [Evaluator()]
@@ -321,8 +370,8 @@ class CommentModel(LightningModule):
             {"params": [p for p in weights if p.ndim > 1], "weight_decay": self.weight_decay},
             {"params": [p for p in weights if p.ndim <= 1], "weight_decay": 0.0},
         ]
-        # Lightning cannot clip gradients for a fused optimiser under mixed precision.
-        fused = "mixed" not in self.trainer.precision
+        # A fused optimiser would undo float16's loss scale only after the gradients are clipped.
+        fused = self.trainer.precision != "16-mixed"
         optimizer = torch.optim.Adam(
             groups,
             lr=self.learning_rate,
@@ -335,6 +384,19 @@ class CommentModel(LightningModule):
             "optimizer": optimizer,
             "lr_scheduler": {"scheduler": scheduler, "interval": "step"},
         }
+
+    def configure_gradient_clipping(
+        self,
+        optimizer: Optimizer,
+        gradient_clip_val: float | None = None,
+        gradient_clip_algorithm: str | None = None,
+    ) -> None:
+        """As Lightning's, which refuses a fused optimiser even in bfloat16, with no loss scale."""
+        plugin = self.trainer.precision_plugin
+        by_value = gradient_clip_algorithm == "value"
+        if gradient_clip_val:
+            clip = plugin.clip_grad_by_value if by_value else plugin.clip_grad_by_norm
+            clip(optimizer, gradient_clip_val)
 
     def _seed(self, *position: int) -> None:
         sequence = np.random.SeedSequence([global_seed(), *position])

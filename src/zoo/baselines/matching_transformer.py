@@ -219,14 +219,20 @@ class MatchingTransformer(CommentModel):
         return {OWN_SCORE: torch.cat([self.match(memory, owners[p], texts[p]) for p in passes])}
 
     def negatives(self, batch: Batch) -> list[str]:
-        """For each comment, one that differs from all that its moment has in this batch."""
-        drawn, everything = [], batch.texts
-        groups = list(zip(batch.moments or range(len(batch.comments)), batch.comments, strict=True))
-        for moment, texts in groups:
+        """For each comment, one that differs from all that its moment has in this batch.
+
+        The batch is that of all devices, so their number changes no negative.
+        """
+        draws = self.draws(batch)
+        mine = list(zip(batch.moments or range(len(batch.comments)), batch.comments, strict=True))
+        shares = self.from_all_devices([] if batch.filler else mine)
+        groups = [group for share in shares for group in share]
+        drawn, everything = [], sorted(text for _, texts in groups for text in texts)
+        for (moment, texts), rng in zip(mine, draws, strict=True):
             own = {text for other, group in groups if other == moment for text in group}
             others = [t for t in everything if t not in own]
             others = others or [t for t in self.pool.texts if t not in own] or [""]
-            drawn += [others[row] for row in torch.randint(len(others), (len(texts),)).tolist()]
+            drawn += [others[row] for row in rng.integers(len(others), size=len(texts))]
         return drawn
 
     def loss(self, batch: Batch) -> dict[str, Loss]:

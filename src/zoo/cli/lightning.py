@@ -1,6 +1,5 @@
 """`zoo fit`, `validate`, `test` and `predict`: a LightningCLI."""
 
-import logging
 import sys
 import warnings
 from collections.abc import Iterator
@@ -11,7 +10,6 @@ from typing import Any, cast
 import yaml
 from lightning import Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
-from lightning.fabric.utilities.warnings import PossibleUserWarning
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from zoo.chat.client import Chat
@@ -30,10 +28,8 @@ from zoo.report.terminal import print_metrics, print_refinements, print_samples
 from zoo.runs.evaluation import Command, evaluate
 from zoo.runs.folders import METRICS, PREDICTIONS, Config
 from zoo.runs.loading import load_weights, read_checkpoint
-from zoo.runs.trainers import new_trainer
+from zoo.runs.trainers import new_trainer, quiet_lightning
 from zoo.runs.training import fit
-
-IGNORED_WARNINGS = ("LightningCLI's args parameter", ".*LeafSpec", "predict returned None")
 
 
 class ZooCLI(LightningCLI):
@@ -139,8 +135,6 @@ class ZooCLI(LightningCLI):
 @contextmanager
 def quiet_libraries() -> Iterator[None]:
     """Hide advice that does not apply to zoo, and show other warnings as one line."""
-    for name in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.WARNING)
     shown = set()
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -148,10 +142,8 @@ def quiet_libraries() -> Iterator[None]:
             shown.add(str(message))
             print(f"warning: {message}", file=sys.stderr)
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", PossibleUserWarning)
-        for message in IGNORED_WARNINGS:
-            warnings.filterwarnings("ignore", message)
+    with quiet_lightning():  # which also restores how warnings are shown
+        warnings.filterwarnings("ignore", "LightningCLI's args parameter")
         warnings.showwarning = show
         yield
 

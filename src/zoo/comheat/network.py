@@ -15,7 +15,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import torch
 from peft import LoraConfig
-from peft.functional import cast_adapter_dtype, inject_adapter_in_model, set_adapter
+from peft.functional import cast_adapter_dtype, inject_adapter_in_model
+from peft.tuners.lora import LoraLayer
 from torch import Tensor, nn
 
 from zoo.comheat import backbone as backbones
@@ -25,6 +26,7 @@ from zoo.data.batch import TEXT_INPUTS, Batch, Context, Input
 from zoo.data.datamodule import CommentData
 from zoo.errors import UserError
 from zoo.generative import GenerativeModel
+from zoo.model import Backbone
 from zoo.nn.decoding import Decoding
 from zoo.nn.ragged import Ragged, to_device
 from zoo.nn.tokenizer import Tokenizer
@@ -138,7 +140,20 @@ class Network(GenerativeModel[Prompts]):
             with backbones.several_adapters():
                 inject_adapter_in_model(self.lora, self.lm, adapter_name=role)
             cast_adapter_dtype(self.lm, role)
+        self._adapted = {name: x for name, x in self.named_modules() if isinstance(x, LoraLayer)}
         self.take_roles(["sft"])
+
+    def frozen_backbone(self) -> Backbone:
+        if self.backbone_precision == "4-bit":
+            raise UserError(
+                "4-bit weights cannot be sharded. Use --model.backbone_precision bfloat16, or "
+                "--trainer.strategy ddp or deepspeed_stage_2."
+            )
+        bases = {f"{name}.base_layer": layer.base_layer for name, layer in self._adapted.items()}
+        frozen = [
+            n for n, x in bases.items() if isinstance(x, nn.Linear) and not x.weight.requires_grad
+        ]
+        return Backbone(self.lm.base_model, frozen, lambda: self.encode([Context()]))
 
     # Roles
 
@@ -155,7 +170,7 @@ class Network(GenerativeModel[Prompts]):
 
     def take_roles(self, roles: list[Role]) -> None:
         self.roles = roles
-        self._activate(roles[-1], frozen=False)
+        self._activate(roles[-1])
         for key, weight in self.named_parameters():
             weight.requires_grad_(self._owner(key) == roles[-1])
 
@@ -163,18 +178,19 @@ class Network(GenerativeModel[Prompts]):
     def acting_as(self, role: Role | None) -> Iterator[None]:
         """Run as a role, or (None) as the plain backbone, without gradients."""
         before = self._role
-        if role != before:
-            self._activate(role, frozen=True)
+        self._activate(role)
         try:
             with torch.no_grad():
                 yield
         finally:
-            if role != before:
-                self._activate(before, frozen=before != self.roles[-1])
+            self._activate(before)
 
-    def _activate(self, role: Role | None, frozen: bool) -> None:
+    def _activate(self, role: Role | None) -> None:
+        """Not by peft's `set_adapter`, which walks the whole LM and changes what requires grad."""
         has_adapter = role is not None and not (role == "sft" and self.from_scratch)
-        set_adapter(self.lm, [role] if role and has_adapter else [], inference_mode=frozen)
+        adapters = [role] if role and has_adapter else []
+        for layer in self._adapted.values():
+            vars(layer)["_active_adapter"] = adapters
         self._role = role
 
     def _owner(self, key: str) -> Role | None:

@@ -5,7 +5,7 @@ Departure: the paper names no algorithm, and calls what it maximises a loss.
 
 from collections.abc import Callable
 
-import torch
+import numpy as np
 from torch import Tensor
 from trl.rewards import get_soft_overlong_punishment
 
@@ -13,6 +13,7 @@ from zoo.comheat.estimator import expected_cost
 from zoo.comheat.network import Network
 from zoo.data.batch import Batch
 from zoo.model import Loss
+from zoo.nn.ragged import to_device
 
 
 def rloo_loss(
@@ -43,5 +44,5 @@ def rl_loss(
         reference, _ = network.token_likelihood(network.encode(contexts), sequences, drawn)
     # The reward model sees a cut sample as if it had ended, so rambling costs extra.
     overlong = get_soft_overlong_punishment(limit, max(1, limit // 4))(sequences)
-    rewards = reward(drawn) + torch.tensor(overlong, dtype=torch.float32, device=network.device)
+    rewards = reward(drawn) + to_device(np.array(overlong, dtype=np.float32), network.device)
     return rloo_loss(log_probs.view(-1, n), reference.view(-1, n), rewards.view(-1, n), kl_weight)

@@ -4,6 +4,7 @@ Departure: the squared gap has no gradient, so it is estimated over sampled comm
 """
 
 import numpy as np
+import torch
 
 from zoo.comheat.estimator import expected_cost
 from zoo.comheat.network import Network
@@ -16,9 +17,19 @@ GAP_INTERVAL = 16  # sampling is slow, so one step in this many carries the term
 GAP_CLIPS, GAP_SAMPLES = 4, 4
 
 
+def gap_clips(network: Network, batch: Batch) -> list[int]:
+    """This device's contexts among a few drawn from the batch of all devices."""
+    lots = [rng.random() for rng in network.draws(batch)]
+    shares = network.from_all_devices([] if batch.filler else lots)
+    drawn = sorted(lot for share in shares for lot in share)[:GAP_CLIPS]
+    return [row for row, lot in enumerate(lots) if lot in drawn]
+
+
 def score_gap(network: Network, scorer: Scorer, batch: Batch) -> Loss:
     """The squared difference between a sample's hotness and the mean of its clip's targets."""
-    targets = Batch(batch.contexts[:GAP_CLIPS], batch.comments[:GAP_CLIPS])
+    if not (rows := gap_clips(network, batch)):
+        return Loss(torch.zeros((), device=network.device), 0)
+    targets = Batch([batch.contexts[row] for row in rows], [batch.comments[row] for row in rows])
     memory = network.encode(targets.contexts)
     samples = network.sample(memory, targets.contexts, GAP_SAMPLES)
     log_probs, _ = network.token_likelihood(memory, samples.sequences, samples.batch)
@@ -29,7 +40,7 @@ def score_gap(network: Network, scorer: Scorer, batch: Batch) -> Loss:
 
 
 def sft_loss(network: Network, scorer: Scorer, batch: Batch, gap_weight: float) -> dict[str, Loss]:
-    parts = {"tokens": network.likelihood(batch).loss(1 - gap_weight)}
+    parts = {}
     if gap_weight and network.training and (network.global_step + 1) % GAP_INTERVAL == 0:
         parts["gap"] = score_gap(network, scorer, batch)._replace(weight=gap_weight * GAP_INTERVAL)
-    return parts
+    return {"tokens": network.likelihood(batch).loss(1 - gap_weight), **parts}

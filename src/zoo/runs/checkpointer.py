@@ -13,6 +13,7 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 from zoo.errors import UserError
 from zoo.files import atomic, link
 from zoo.model import Stage
+from zoo.nn.processes import gathered
 from zoo.runs.folders import BEST, LAST
 from zoo.runs.loading import read_checkpoint
 
@@ -58,10 +59,7 @@ class Checkpointer(Callback):
         # The step that loggers are told. Lightning counts one too many after some restarts.
         trainer.fit_loop.epoch_loop._batches_that_stepped = trainer.global_step
         between_steps = trainer.fit_loop.batch_idx % trainer.accumulate_grad_batches == 0
-        due = trainer.strategy.reduce_boolean_decision(
-            time.monotonic() >= self._next_save, all=False
-        )
-        if between_steps and due:
+        if between_steps and any(gathered(time.monotonic() >= self._next_save, trainer.world_size)):
             self._save(trainer, LAST)
             self._next_save = time.monotonic() + SECONDS_BETWEEN_SAVES
 

@@ -16,20 +16,23 @@ from zoo.data.datamodule import CommentData
 from zoo.errors import UserError
 from zoo.evaluator import Evaluator
 from zoo.files import write_json, write_text
+from zoo.metrics.text.scoring import TextScorer
 from zoo.model import CommentModel
 from zoo.registry import class_path, model_name
 from zoo.runs import folders
 from zoo.runs.configs import run_name
 from zoo.runs.copies import copies_to_leave_out
 from zoo.runs.folders import CONFIG, METRICS, PREDICTIONS, PROVENANCE, TRACES, Config
+from zoo.runs.launch import Launch
 from zoo.runs.mirror import mirror_run
-from zoo.runs.trainers import TrainerOptions, new_trainer
+from zoo.runs.trainers import TrainerOptions, new_trainer, quiet_lightning
 from zoo.text import printable
 
 Command = Literal["validate", "test", "predict"]
 LIBRARIES = ("torch", "lightning", "torchmetrics", "transformers", "tokenizers", "peft", "trl")
 
 
+@quiet_lightning()
 def evaluate(
     model: CommentModel,
     data: CommentData,
@@ -60,6 +63,8 @@ def evaluate(
         raise UserError("this model has no trained weights. Run zoo fit, then give --ckpt_path.")
     seed_everything(seed, workers=True, verbose=False)
     data.evaluated_split = "dev" if command == "validate" else "test"
+    launch = Launch(trainer or {})
+    launch.agree(lambda: data.check(data.evaluated_split))
     if not model.stages:
         model.adapt(data)
     subject = {
@@ -67,18 +72,19 @@ def evaluate(
         "model": model_name(class_path(type(model))),
         "dataset": data.name,
     }
-    data.check(data.evaluated_split)
     model.check_options()
+    measures_text = model.generates_in_test and command != "predict"
+    text = TextScorer(model.text_options) if measures_text else None
     copies = copies_to_leave_out(data, weights_from, held_out_from)
-    if out is not None:
-        folder = folders.results_folder(out, subject)
-    else:
+
+    def choose_folder() -> Path:
+        if out is not None:
+            return folders.results_folder(out, subject)
         run = folders.run_of(weights_from) if weights_from else None
         name = data.name if run else run_name(model, data)
-        folder = (run or folders.RUNS) / f"{command}-{name}"
-        if new_trainer(trainer or {}, folder).is_global_zero:  # the others write nothing
-            folder = folders.new_folder(folder)
+        return folders.new_folder((run or folders.RUNS) / f"{command}-{name}")
 
+    folder = launch.agree(choose_folder)
     left_out = [
         name for name in model.unreadable(data.store.manifest.features) if name in data.inputs
     ]
@@ -101,7 +107,7 @@ def evaluate(
         "chat_model": chat.model if (chat := model.chat_model()) else None,
         "versions": {"zoo": zoo.__version__} | {name: version(name) for name in LIBRARIES},
     }
-    recorder = _Recorder(folder, provenance, config)
+    recorder = _Recorder(folder, provenance, config, text)
     runner = new_trainer(trainer or {}, folder, recorder)
     data.left_out = copies
     try:
@@ -119,8 +125,14 @@ def evaluate(
 class _Recorder(Evaluator):
     """Writes the results in the process that has them, which need not be the caller's."""
 
-    def __init__(self, folder: Path, provenance: dict[str, Any], config: Config | None) -> None:
-        super().__init__()
+    def __init__(
+        self,
+        folder: Path,
+        provenance: dict[str, Any],
+        config: Config | None,
+        text: TextScorer | None,
+    ) -> None:
+        super().__init__(text)
         self.folder, self.provenance, self.config = folder, provenance, config
         self._started = time.monotonic()
 

@@ -2,11 +2,14 @@
 
 import sys
 import time
+from collections.abc import Callable
+from contextlib import redirect_stdout
 from datetime import timedelta
 from typing import Any
 
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import Timer, TQDMProgressBar
+from lightning.pytorch.callbacks.progress.tqdm_progress import Tqdm
 
 TIMED_SECONDS = 10
 TIMED_BATCHES = 100
@@ -17,19 +20,38 @@ def say(trainer: Trainer, message: str) -> None:
         print(message, file=sys.stderr, flush=True)
 
 
+def _on_stderr(create: Callable[[Any], Tqdm]) -> Any:
+    def create_there(bar: Any) -> Tqdm:
+        with redirect_stdout(sys.stderr):
+            return create(bar)
+
+    return create_there
+
+
 class ProgressBar(TQDMProgressBar):
-    """Lightning's bar, sparing a log file, and complete when a run resumes inside an epoch."""
+    """Lightning's bar on stderr, sparing a log file, and complete when a run resumes."""
+
+    init_sanity_tqdm = _on_stderr(TQDMProgressBar.init_sanity_tqdm)
+    init_train_tqdm = _on_stderr(TQDMProgressBar.init_train_tqdm)
+    init_validation_tqdm = _on_stderr(TQDMProgressBar.init_validation_tqdm)
+    init_test_tqdm = _on_stderr(TQDMProgressBar.init_test_tqdm)
+    init_predict_tqdm = _on_stderr(TQDMProgressBar.init_predict_tqdm)
 
     def __init__(self) -> None:
         super().__init__(refresh_rate=1 if sys.stderr.isatty() else 200)
+        self._loss: dict[str, float] = {}
 
     def on_train_start(self, *arguments: Any) -> None:
         super().on_train_start(*arguments)
         self.on_train_epoch_start(*arguments)
 
     def get_metrics(self, trainer: Trainer, pl_module: LightningModule) -> dict[str, Any]:
+        """Reading the loss waits for the device, so it is renewed only as often as it is logged."""
+        due = not self._loss or trainer.global_step % max(1, trainer.log_every_n_steps) == 0  # type: ignore[attr-defined]
+        if due and "train/loss" in trainer.callback_metrics:
+            self._loss = {"train/loss": float(trainer.callback_metrics["train/loss"])}
         metrics = super().get_metrics(trainer, pl_module)
-        return {name: value for name, value in metrics.items() if name != "v_num"}
+        return self._loss | {name: value for name, value in metrics.items() if name != "v_num"}
 
 
 class TimeEstimate(Callback):

@@ -1,20 +1,27 @@
 """Create the Trainer of a stage or an evaluation from the user's options."""
 
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 from lightning import Callback, Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.fabric.utilities.warnings import PossibleUserWarning
 from lightning.pytorch import callbacks as lightning_callbacks
 from lightning.pytorch.plugins.io import CheckpointIO
 
 from zoo.errors import UserError
 from zoo.runs.checkpointer import AtomicCheckpointIO
 from zoo.runs.progress import ProgressBar
+from zoo.runs.strategies import check_processes, chosen_strategy
 
 TrainerOptions = dict[str, Any]
 NULLABLE = ("check_val_every_n_epoch",)  # for the other options, None means "not given"
+IGNORED_WARNINGS = (".*LeafSpec", "predict returned None")
 
 
 def new_trainer(
@@ -29,6 +36,7 @@ def new_trainer(
         for name, value in options.items()
         if value is not None or name in NULLABLE
     }
+    given["strategy"] = chosen_strategy(given.get("strategy", "auto"))
     if "logger" in defaults and given.get("logger"):
         added = [] if given["logger"] is True else _listed(given["logger"])
         given["logger"] = [*added, defaults["logger"]]
@@ -48,14 +56,28 @@ def new_trainer(
         trainer = Trainer(
             callbacks=[*theirs, *callbacks], plugins=plugins, **(settings | defaults | given)
         )
+        check_processes(trainer)
     except (ValueError, MisconfigurationException) as error:
         raise UserError(f"the Trainer refuses its options: {error}") from error
-    if getattr(trainer.strategy, "_start_method", None) == "fork":
-        raise UserError(
-            "a forking strategy would hang when reading the dataset. Use the strategy ddp or "
-            "ddp_spawn; in a notebook, use one device."
-        )
     return trainer
+
+
+@contextmanager
+def quiet_lightning() -> Iterator[None]:
+    """Hide Lightning's notices, and its advice, which does not apply to zoo."""
+    loggers = [logging.getLogger(f"lightning.{name}") for name in ("pytorch", "fabric")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(max(logger.level, logging.WARNING))
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", PossibleUserWarning)
+            for message in IGNORED_WARNINGS:
+                warnings.filterwarnings("ignore", message)
+            yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
 
 
 def _listed(value: Any) -> list[Any]:

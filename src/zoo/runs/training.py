@@ -1,9 +1,9 @@
 """Train a model's stages in order. Each hands its best checkpoint to the next."""
 
+import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +14,21 @@ from lightning.pytorch.loggers import CSVLogger
 from zoo.data.datamodule import CommentData
 from zoo.errors import UserError, unknown_name
 from zoo.files import link, write_json
+from zoo.metrics.text.scoring import TextScorer
 from zoo.model import CommentModel, Stage
 from zoo.runs import folders
 from zoo.runs.checkpointer import Checkpointer
 from zoo.runs.configs import describe, run_name
 from zoo.runs.evaluation import evaluate
 from zoo.runs.folders import BEST, COST, LAST, LOGS, Config
+from zoo.runs.launch import Launch
 from zoo.runs.loading import load_weights, read_checkpoint
 from zoo.runs.mirror import mirroring, run_identity
 from zoo.runs.progress import TimeEstimate, say
-from zoo.runs.trainers import TrainerOptions, new_trainer
+from zoo.runs.trainers import TrainerOptions, new_trainer, quiet_lightning
 
 
+@quiet_lightning()
 def fit(
     model: CommentModel,
     data: CommentData,
@@ -58,23 +61,24 @@ def fit(
     chosen = _chosen_stages(model, stages)
     config = config or describe(model, data, options, seed, ckpt_path, stages)
     seed_everything(seed, workers=True, verbose=False)
-    data.check("test" if test else "dev")
-    fingerprint = data.fingerprint
-
     home = folders.run_of(ckpt_path) if ckpt_path and Path(ckpt_path).name == LAST else None
-    if out is None and home and not folders.is_finished(home):
-        out = home
-    choose_folder = partial(
-        folders.training_folder, name=run_name(model, data), config=config, fingerprint=fingerprint
-    )
-    choose_folder(out)  # refuse now; building the model takes time, in which others may start
+
+    def choose_folder() -> Path:
+        wanted = home if out is None and home and not folders.is_finished(home) else out
+        return folders.training_folder(wanted, run_name(model, data), config, data.fingerprint)
+
+    launch = Launch(options)
+    launch.agree(lambda: data.check("test" if test else "dev"))  # may generate or download it
+    launch.agree(choose_folder)  # refuse now; others may start while the model is being built
     start = read_checkpoint(ckpt_path) if ckpt_path else None
     if start:
         load_weights(model, start)
     elif not model.is_built:
         model.adapt(data)
     model.check_options()
-    folder = choose_folder(out)
+    if test and model.generates_in_test:
+        TextScorer(model.text_options)  # fails now, not after training
+    folder, fingerprint = launch.agree(choose_folder), data.fingerprint
 
     # A last.ckpt from elsewhere continues its own stage, and the earlier ones are behind it.
     continued = None
@@ -82,15 +86,17 @@ def fit(
     if start and "optimizer_states" in start and model.stage in chosen and not at_home:
         continued, chosen = model.stage, chosen[chosen.index(model.stage) :]
 
-    probe = new_trainer(options, folder)
     names = [stage.name for stage in chosen]
     with ExitStack() as held:
-        if probe.is_global_zero:
+
+        def occupy_folder() -> None:
             held.enter_context(folders.locked(folder))
             folders.write_state(folder, config, fingerprint, names, finished=False)
             if wandb:
                 held.enter_context(mirroring(folder, run_identity(folder)))
-        say(probe, f"Run folder: {folder}")
+            print(f"Run folder: {folder}", file=sys.stderr, flush=True)
+
+        launch.agree(occupy_folder)
         manifest = data.store.manifest
         shown = {
             "inputs": data.inputs,
@@ -102,7 +108,7 @@ def fit(
         for stage in chosen:
             origin = ckpt_path if stage == continued else None
             _fit_stage(model, data, stage, folder, options, record, origin)
-        if probe.is_global_zero and chosen:
+        if launch.is_first and chosen:
             seconds = sum(read_checkpoint(folder / name / LAST)["run"]["seconds"] for name in names)
             weights = sum(weight.numel() for weight in model.parameters())
             write_json(folder / COST, {"seconds": round(seconds, 2), "weights": weights})
@@ -117,7 +123,7 @@ def fit(
                 weights_from=best,
                 held_out_from=held_out_from,
             )
-        if probe.is_global_zero:
+        if launch.is_first:
             folders.write_state(folder, config, fingerprint, names, finished=True)
     return folder
 

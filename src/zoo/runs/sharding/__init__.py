@@ -1,0 +1,1 @@
+"""Strategies that split a model's weights or optimiser state between devices."""
