@@ -12,7 +12,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import ExitStack
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 from unittest.mock import patch
 
@@ -49,12 +49,13 @@ class Interrupted(BaseException):
 
 def uneven_seed():
     """One whose first batches leave a device without work, and show only one device frames."""
-    for seed in count():
+    for seed in range(500):
         seed_everything(seed, verbose=False)
         batches = islice(CommentData("tiny", **DATA).train_dataloader(), STEPS)
         shown = [sorted(bool(context.frames) for context in batch.contexts) for batch in batches]
         if [True] in shown and [False, True] in shown:
             return seed
+    raise AssertionError("no seed gives uneven batches")
 
 
 class Watch(Callback):

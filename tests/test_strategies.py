@@ -151,15 +151,13 @@ def test_sharded_comheat_trains_resumes_and_answers_as_under_ddp(strategy):
     assert_near(*saved, tolerance=1e-3)
 
 
-def test_two_torchrun_nodes_generate_the_dataset_once_and_share_one_folder(tmp_path):
+def test_two_torchrun_nodes_start_without_the_dataset_and_share_one_folder(tmp_path):
     os.environ["ZOO_DATA"] = str(tmp_path / "data")
-    launcher = (
-        f"-m torch.distributed.run --nnodes 2 --master-addr 127.0.0.1 --master-port {free_port()}"
-    )
-    line = f"-m zoo fit {tiny_flags('frnn')} --data demo-hot --data.max_clips 3 --generate false --json"
-    line += (
-        " --trainer.max_steps 2 --trainer.num_nodes 2 --trainer.devices 1 --trainer.accelerator cpu"
-    )
+    launcher = "-m torch.distributed.run --nnodes 2 --master-addr 127.0.0.1"
+    launcher += f" --master-port {free_port()}"
+    line = f"-m zoo fit {tiny_flags('frnn')} --data demo-hot --data.max_clips 3 --generate false"
+    line += " --json --trainer.max_steps 2 --trainer.accelerator cpu"
+    line += " --trainer.num_nodes 2 --trainer.devices 1"
     commands = [f"{launcher} --node-rank {node} {line}".split() for node in range(2)]
     first, second = run_together(commands, [{}, {}])
     assert [json.loads(first)["folder"]] == [str(path) for path in Path("runs").iterdir()]
@@ -186,7 +184,7 @@ def test_a_strategy_that_cannot_work_is_refused_with_the_remedy(monkeypatch):
 def check_on_gpus(strategy, precision, processes, **placement):
     """Against DDP on the same devices. In bfloat16, rounding soon changes what is sampled."""
     save_backbone("qwen3", chat=True)
-    trainer = {"accelerator": ACCELERATOR, "precision": precision}
+    trainer = {"accelerator": "cuda", "precision": precision}
     exact = precision == "32-true"
     model = {"backbone_precision": "float32" if exact else "bfloat16"}
     reference = tuned("ddp" if processes > 1 else "auto", trainer, model, out="plain", test=False)
@@ -202,13 +200,8 @@ def check_on_gpus(strategy, precision, processes, **placement):
     assert next(ranks) == pytest.approx(next(ranks), abs=1 if exact else 15)
 
 
-ACCELERATOR = os.environ.get("ZOO_SCRATCH_ACC", "cuda")
-
-
 def needs_gpus(count):
-    return pytest.mark.skipif(
-        ACCELERATOR == "cuda" and torch.cuda.device_count() < count, reason=f"needs {count} GPU(s)"
-    )
+    return pytest.mark.skipif(torch.cuda.device_count() < count, reason=f"needs {count} GPU(s)")
 
 
 @pytest.mark.gpu

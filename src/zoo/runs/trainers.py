@@ -21,7 +21,11 @@ from zoo.runs.strategies import check_processes, chosen_strategy
 
 TrainerOptions = dict[str, Any]
 NULLABLE = ("check_val_every_n_epoch",)  # for the other options, None means "not given"
-IGNORED_WARNINGS = (".*LeafSpec", "predict returned None")
+IGNORED_WARNINGS = (
+    ".*LeafSpec",
+    "predict returned None",
+    ".*all_gather_into_tensor` is deprecated",
+)
 
 
 def new_trainer(

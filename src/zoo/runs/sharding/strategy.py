@@ -110,7 +110,9 @@ class Sharded(DDPStrategy):
         if self._backbone:
             del self._backbone.body.forward, model.catch_up
             self._backbone = self._lockstep = None
-        while self._layers and not self._failed:
+        if self._layers and self._failed:
+            return
+        while self._layers:
             name, layer = self._layers.popitem()
             model.set_submodule(name, frozen_linear(self._classes[name], self.gather(layer)))
         super().teardown()

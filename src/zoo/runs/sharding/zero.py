@@ -53,7 +53,7 @@ class ZeRO(Sharded):
         os.environ.setdefault("DS_ACCELERATOR", self.root_device.type)
         self.deepspeed: Any = import_module("deepspeed")
         self.deepspeed.utils.logger.setLevel(logging.WARNING)
-        self.deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False  # needs a compiler
+        self.deepspeed.ops.__compatible_ops__ = {}  # or it would look for kernels to compile
         self.deepspeed.init_distributed(self.process_group_backend)
 
     # The frozen layers
