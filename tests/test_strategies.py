@@ -25,7 +25,7 @@ SHARDED = [
     pytest.param("deepspeed_stage_3", marks=needs_deepspeed),
 ]
 STAGES = ("sft", "reward", "rl")
-BY_DEVICE = {"pretrain", *STAGES}  # masks and samples are drawn on each device, like dropout
+BY_DEVICE = {"pretrain"}  # masks are drawn on each device, like dropout
 LAYERS = 14  # linear ones, in the two decoder layers of the backbone
 TUNED = {
     "backbone": "backbone",

@@ -11,7 +11,7 @@ from zoo.data.batch import Batch, Context
 from zoo.errors import UserError
 from zoo.metrics.rules import apply_rules
 from zoo.model import CommentModel, Loss
-from zoo.nn.decoding import Decoding, Sequences, decode
+from zoo.nn.decoding import Decoding, Luck, Sequences, decode
 from zoo.nn.likelihood import token_log_probs
 from zoo.nn.ragged import Indices, budget, to_device
 from zoo.nn.tree import Nodes, Tree
@@ -118,13 +118,16 @@ class GenerativeModel(CommentModel, Generic[Memory]):
         return [[self.tokenizer.decode(ids) for ids in group] for group in comments]
 
     @torch.no_grad()
-    def generate_tokens(self, memory: Memory, contexts: int, options: Decoding) -> Sequences:
+    def generate_tokens(
+        self, memory: Memory, contexts: int, options: Decoding, luck: Luck | None = None
+    ) -> Sequences:
         return decode(
             lambda nodes: self.logits(self.decode(memory, nodes)),
             Nodes.roots(self.tokenizer.start, contexts, self.device),
             self.tokenizer,
             options,
             self.max_comment_tokens,
+            luck,
         )
 
     def on_test_start(self) -> None:

@@ -235,11 +235,24 @@ class Network(GenerativeModel[Prompts]):
         logits: Tensor = self.lm.get_output_embeddings()(states)
         return logits
 
-    def sample(self, memory: Prompts, contexts: Sequence[Context], n: int) -> Samples:
-        """Draw from the whole distribution, as the estimates of gradients assume."""
+    def sample(
+        self,
+        memory: Prompts,
+        contexts: Sequence[Context],
+        n: int,
+        draws: Sequence[np.random.Generator] = (),
+    ) -> Samples:
+        """Draw from the whole distribution, as the estimates of gradients assume.
+
+        Args:
+            draws: One for each context, whose samples then do not depend on the other contexts.
+        """
         limit, end = self.max_sample_tokens, self.tokenizer.end
         options = Decoding("sample", n, 1.0, len(self.tokenizer), 1.0, max_tokens=limit)
-        groups = self.generate_tokens(memory, len(contexts), options)
+        luck = (
+            np.concatenate([rng.random((n, limit), np.float32) for rng in draws]) if draws else None
+        )
+        groups = self.generate_tokens(memory, len(contexts), options, luck)
         texts = [[self.tokenizer.decode(ids) for ids in group] for group in groups]
         sequences = [[*ids, end][:limit] for group in groups for ids in group]
         return Samples(Batch(contexts, texts), sequences)

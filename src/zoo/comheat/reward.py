@@ -82,9 +82,9 @@ def pairwise_loss(predicted: Tensor, wanted: Values, owners: Indices) -> dict[st
 
 def reward_loss(network: Network, rewards: Rewards, batch: Batch) -> dict[str, Loss]:
     """Rank SFT samples and real comments together. All real ones count for the correlations."""
-    contexts = batch.contexts
+    contexts, draws = batch.contexts, network.draws(batch)
     with network.acting_as("sft"):
-        drawn = network.sample(network.encode(contexts), contexts, SAMPLED).batch.comments
+        drawn = network.sample(network.encode(contexts), contexts, SAMPLED, draws).batch.comments
     everything = [[*own, *real] for own, real in zip(drawn, batch.comments, strict=True)]
     slots = np.concatenate([np.arange(len(texts)) for texts in everything])
     engagement = np.full(len(slots), np.nan)

@@ -37,8 +37,9 @@ def rl_loss(
 ) -> dict[str, Loss]:
     """The policy reads each prompt once, both to draw its samples and to score them."""
     contexts, limit = batch.contexts, network.max_sample_tokens
+    draws = network.draws(batch)
     memory = network.encode(contexts)
-    drawn, sequences = network.sample(memory, contexts, n)
+    drawn, sequences = network.sample(memory, contexts, n, draws)
     log_probs, _ = network.token_likelihood(memory, sequences, drawn)
     with network.acting_as("sft"):
         reference, _ = network.token_likelihood(network.encode(contexts), sequences, drawn)

@@ -17,12 +17,13 @@ GAP_INTERVAL = 16  # sampling is slow, so one step in this many carries the term
 GAP_CLIPS, GAP_SAMPLES = 4, 4
 
 
-def gap_clips(network: Network, batch: Batch) -> list[int]:
-    """This device's contexts among a few drawn from the batch of all devices."""
-    lots = [rng.random() for rng in network.draws(batch)]
+def gap_clips(network: Network, batch: Batch) -> dict[int, np.random.Generator]:
+    """This device's contexts among a few drawn from the batch of all devices, by row."""
+    draws = network.draws(batch)
+    lots = [rng.random() for rng in draws]
     shares = network.from_all_devices([] if batch.filler else lots)
     drawn = sorted(lot for share in shares for lot in share)[:GAP_CLIPS]
-    return [row for row, lot in enumerate(lots) if lot in drawn]
+    return {row: draws[row] for row, lot in enumerate(lots) if lot in drawn}
 
 
 def score_gap(network: Network, scorer: Scorer, batch: Batch) -> Loss:
@@ -31,7 +32,7 @@ def score_gap(network: Network, scorer: Scorer, batch: Batch) -> Loss:
         return Loss(torch.zeros((), device=network.device), 0)
     targets = Batch([batch.contexts[row] for row in rows], [batch.comments[row] for row in rows])
     memory = network.encode(targets.contexts)
-    samples = network.sample(memory, targets.contexts, GAP_SAMPLES)
+    samples = network.sample(memory, targets.contexts, GAP_SAMPLES, list(rows.values()))
     log_probs, _ = network.token_likelihood(memory, samples.sequences, samples.batch)
     wanted = np.bincount(targets.owners, scorer(targets)[:, -1]) / np.bincount(targets.owners)
     gaps = (scorer(samples.batch)[:, -1].reshape(-1, GAP_SAMPLES) - wanted[:, None]) ** 2

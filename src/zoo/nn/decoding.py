@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from zoo.errors import UserError
@@ -15,6 +17,7 @@ from zoo.nn.tree import Nodes
 
 NextLogits = Callable[[Nodes], Tensor]  # (N, V) for the token after each node
 Sequences = list[list[list[int]]]  # context, comment, token
+Luck = NDArray[np.float32]  # (comments, max_tokens), uniform from 0 up to 1
 
 
 @dataclass(frozen=True)
@@ -62,9 +65,18 @@ class Decoding:
 
 
 def decode(
-    next_logits: NextLogits, roots: Nodes, tokenizer: Tokenizer, options: Decoding, max_tokens: int
+    next_logits: NextLogits,
+    roots: Nodes,
+    tokenizer: Tokenizer,
+    options: Decoding,
+    max_tokens: int,
+    luck: Luck | None = None,
 ) -> Sequences:
-    """Generate from each root. A comment is never empty, and its end token is left off."""
+    """Generate from each root. A comment is never empty, and its end token is left off.
+
+    Args:
+        luck: When sampling from the whole distribution, decides each token in torch's place.
+    """
     special = np.array([t for t in tokenizer.special if t != tokenizer.end], dtype=np.int64)
     banned = to_device(special, roots.rows.device)
 
@@ -75,16 +87,17 @@ def decode(
             scores[:, tokenizer.end] = -torch.inf
         return scores
 
-    search = _beam_search if options.strategy == "beam" else _sample
+    search = _beam_search if options.strategy == "beam" else partial(_sample, luck=luck)
     return search(log_probs, roots, tokenizer.end, options, options.max_tokens or max_tokens)
 
 
-def _pick(scores: Tensor, options: Decoding) -> Tensor:
+def _pick(scores: Tensor, options: Decoding, luck: Tensor | None = None) -> Tensor:
     if options.strategy == "greedy":
         return scores.argmax(dim=1)
     if options.top_k >= scores.shape[1] and options.top_p == 1:  # nothing to cut, so no sorting
         bounds = (scores / options.temperature).softmax(dim=1).cumsum(dim=1)
-        drawn = (1 - torch.rand_like(bounds[:, :1])) * bounds[:, -1:]
+        uniform = torch.rand_like(bounds[:, :1]) if luck is None else luck[:, None]
+        drawn = (1 - uniform) * bounds[:, -1:]
         return torch.searchsorted(bounds, drawn)[:, 0]
     best, tokens = (scores / options.temperature).topk(min(options.top_k, scores.shape[1]))
     chances = best.softmax(dim=1)
@@ -93,14 +106,21 @@ def _pick(scores: Tensor, options: Decoding) -> Tensor:
 
 
 def _sample(
-    log_probs: NextLogits, nodes: Nodes, end: int, options: Decoding, max_tokens: int
+    log_probs: NextLogits,
+    nodes: Nodes,
+    end: int,
+    options: Decoding,
+    max_tokens: int,
+    luck: Luck | None,
 ) -> Sequences:
     """Samples that agree so far share a node."""
     comments: list[list[int]] = [[] for _ in range(len(nodes) * options.n)]
     going = np.arange(len(comments))
     at: Indices = going // options.n
-    for _ in range(max_tokens):
-        tokens = _pick(log_probs(nodes)[to_device(at, nodes.rows.device)], options).cpu().numpy()
+    device = nodes.rows.device
+    for step in range(max_tokens):
+        own = None if luck is None else to_device(luck[going, step], device)
+        tokens = _pick(log_probs(nodes)[to_device(at, device)], options, own).cpu().numpy()
         going, at, tokens = (array[tokens != end] for array in (going, at, tokens))
         if not len(going):
             break
