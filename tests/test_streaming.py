@@ -22,7 +22,7 @@ from zoo.data import delimited, lists, spool, text_files
 from zoo.data.batch import Features
 from zoo.data.catalog import open_dataset
 from zoo.data.contexts import context_at
-from zoo.data.overlap import CommentPool
+from zoo.data.overlap import CharacterTfidf, CommentPool
 from zoo.data.source import SignalSource, conform
 from zoo.data.splits import duplicate_groups
 from zoo.data.writer import update_dataset
@@ -178,9 +178,15 @@ def test_fast_draws_and_suggestions_are_the_plain_ones():
     draws = rng.random(1000)
     assert np.array_equal(np.concatenate(list(lists._ascending(draws))), draws.argsort())
     texts = ["".join(chr(0x4E00 + c % 300) for c in rng.zipf(1.3, 5)) for _ in range(3000)]
-    plain, fast = (kind.of(pa.array(texts), 2000) for kind in (CommentPool, lists._FastPool))
-    for query in ["", "?", chr(0x4E00 + 299), *texts[:100]]:
-        assert fast.suggest(query) == plain.suggest(query)
+    for size in (21, 2000):
+        pool = CommentPool.of(pa.array(texts), size)
+        tfidf = CharacterTfidf(pool.texts)
+        for query in ["", "?", chr(0x4E00 + 299), *texts[:100]]:
+            closeness = tfidf([query]) @ tfidf.vectors.T.tocsr()
+            count = min(20, closeness.nnz)
+            rows = sorted(closeness.indices[np.argpartition(-closeness.data, count - 1)[:count]])
+            plain = [*pool.texts[:20], *(pool.texts[row] for row in rows)]
+            assert pool.suggest(query) == list(dict.fromkeys(plain))
 
 
 def crawl(name, live, videos=12):

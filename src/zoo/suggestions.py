@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
+import pyarrow as pa
 import torch
 from numpy.typing import NDArray
 
 from zoo.data.batch import Context
+from zoo.data.batching import TrainingSource
 from zoo.data.blocklist import read_blocklist
-from zoo.text import copied_share, shortened, wording
+from zoo.text import UNIT, copied_share, shortened, wording
 
 USUAL_LENGTH = 50  # units; HotVCom's longest comment
 COPIED = 0.8  # share of a comment
@@ -56,9 +58,27 @@ class TrainingComments:
         rows = ((_checksum(said), said.count(" ") + 1) for said in map(wording, texts))
         checksums, lengths = np.fromiter(rows, np.dtype((np.int32, 2))).T
         length = int(np.quantile(lengths, 0.95)) if len(lengths) else 0
-        earlier = earlier or cls(checksums[:0], 0)
-        known = np.union1d(checksums, earlier.checksums)
-        return cls(known, max(length, earlier.length), (*earlier.datasets, dataset))
+        return cls(_distinct(checksums), length, (dataset,))._after(earlier)
+
+    @classmethod
+    def of_source(cls, source: TrainingSource, earlier: Self | None = None) -> Self:
+        """The same for a stored dataset, which keeps them for later runs."""
+
+        def parts() -> list[pa.Table]:
+            found = cls.of(source.targets())
+            return [pa.table({"checksum": found.checksums}, metadata={"length": str(found.length)})]
+
+        store = source.contexts.store
+        table = store.derived("wordings", parts, UNIT.pattern, *source.settings)
+        length, datasets = int(table.schema.metadata[b"length"]), (store.manifest.fingerprint,)
+        return cls(table["checksum"].to_numpy(), length, datasets)._after(earlier)
+
+    def _after(self, earlier: Self | None) -> Self:
+        if earlier is None:
+            return self
+        known = _distinct(np.concatenate([self.checksums, earlier.checksums]))
+        length, datasets = max(self.length, earlier.length), (*earlier.datasets, *self.datasets)
+        return type(self)(known, length, datasets)
 
     @classmethod
     def of_state(cls, state: dict[str, Any]) -> Self:
@@ -67,12 +87,18 @@ class TrainingComments:
         )
 
     def state(self) -> dict[str, Any]:
-        return vars(self) | {"checksums": torch.from_numpy(self.checksums)}
+        return vars(self) | {"checksums": torch.tensor(self.checksums)}
 
     def __contains__(self, text: str) -> bool:
         checksum = np.int32(_checksum(wording(text)))
         place = self.checksums.searchsorted(checksum)
         return checksum in self.checksums[place : place + 1]
+
+
+def _distinct(values: NDArray[np.int32]) -> NDArray[np.int32]:
+    """`np.unique`, whose hash table takes many times the memory."""
+    values = np.sort(values)
+    return np.delete(values, np.flatnonzero(values[1:] == values[:-1]))
 
 
 def _checksum(said: str) -> int:

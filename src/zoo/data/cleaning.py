@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import polars as pl
+import pyarrow.parquet as pq
 
 from zoo.data.blocklist import PROFANITY
 from zoo.data.scanning import scan
@@ -106,10 +107,9 @@ def count_removed(store: Store, cleaning: str) -> dict[str, int]:
 
 def count_unjudged(store: Store) -> int:
     """How many comments have no verdict."""
-    columns = ["verdict" if store.manifest.judge else "video"]
-    return sum(
-        conform(part, NUMBERED_COMMENTS)["verdict"].null_count() for part in scan(store, columns)
-    )
+    if store.manifest.judge is None:
+        return int(pq.read_metadata(store.folder / "comments.parquet").num_rows)
+    return sum(part["verdict"].null_count for part in store.parts("comments", ["verdict"]))
 
 
 def summary(cleaning: str, removed: dict[str, int], unjudged: int) -> str:

@@ -60,7 +60,7 @@ def _add_references(store: Store, clips: list[dict[str, Any]]) -> None:
         if not clip.get("references"):
             start, stop = store.comments.starts(clip["video"], clip["second"], clip["second"])
             stop = stop if store.manifest.kind == "caption" else min(stop, start + REFERENCES)
-            clip["references"] = store.comments.texts[start:stop].to_pylist()
+            clip["references"] = store.comments.between(start, stop)
 
 
 def _lists(

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,12 +12,15 @@ from zoo.data.batch import INPUTS, Context, Features, Input, Nearby, Signal
 from zoo.data.facts import Facts
 from zoo.data.manifest import ContextRecipe
 from zoo.data.retrieval import Retriever
-from zoo.data.store import Store, Timeline, Track
+from zoo.data.store import ABOUT, WIDE_PART_ROWS, Store, Track
+from zoo.data.timeline import Timeline
+
+Wanted = tuple[int, int, Sequence[Input]]  # a video, a second, and the inputs to withhold
 
 
 def context_at(store: Store, video: int, second: int) -> Context:
     """What the store holds for one moment. It never shows a comment of that moment."""
-    about = store.videos[video]
+    about = store.about(video)
     live = store.manifest.kind == "live"
     shipped = store.shipped_context(video, second) or {}
     nearby = _around(store, store.shown, video, second) if live else ()
@@ -28,13 +33,10 @@ def context_at(store: Store, video: int, second: int) -> Context:
         nearby=nearby,
         frames=signals.get("frames"),
         audio=signals.get("audio"),
-        title=about["title"] or "",
-        description=about["description"] or "",
-        transcript=about["transcript"] or "",
-        captions=about["captions"] or "",
-        knowledge=(*(shipped.get("knowledge") or ()), *(about["knowledge"] or ())),
+        knowledge=(*(shipped.get("knowledge") or ()), *about.pop("knowledge", ())),
         retrieved=_around(store, store.retrieved, video, second) if store.retrieved else (),
         progress=min(second / store.durations[video], 1.0) if live else None,
+        **about,
     )
 
 
@@ -48,27 +50,40 @@ class ContextBuilder:
     facts: Facts | None = None
 
     def __call__(self, video: int, second: int, without: Sequence[Input] = ()) -> Context:
-        context = context_at(self.store, video, second).without([*self.without, *without])
+        return self.many([(video, second, without)])[0]
+
+    def many(self, wanted: Sequence[Wanted]) -> list[Context]:
+        """Several at once, for which retrieval is faster."""
+        contexts = [
+            context_at(self.store, video, second).without([*self.without, *without])
+            for video, second, without in wanted
+        ]
         if self.retriever:
-            context = replace(context, retrieved=self.retriever(context, self.store.groups[video]))
+            found = self.retriever(contexts, self.store.groups[[video for video, *_ in wanted]])
+            contexts = [replace(c, retrieved=own) for c, own in zip(contexts, found, strict=True)]
         if self.facts:
-            context = replace(context, knowledge=(*context.knowledge, *self.facts(context)))
-        return context
+            contexts = [replace(c, knowledge=(*c.knowledge, *self.facts(c))) for c in contexts]
+        return contexts
 
 
 def available_inputs(store: Store) -> list[Input]:
     """The inputs that the store holds for at least some clips."""
-    found = {name for name in INPUTS if any(video.get(name) for video in store.videos)}
-    found.update(store.manifest.features)
+
+    def has(table: str, column: str) -> bool:
+        parts = store.parts(table, [column], WIDE_PART_ROWS)
+        return any(any(part[column].to_pylist()) for part in parts)
+
+    found = {*store.manifest.features, *(name for name in ABOUT if has("videos", name))}
     if store.manifest.kind == "live":
         found.add("nearby")
-    if store.retrieved:
+    if has("retrieved", "text"):
         found.add("retrieved")
-    if store.table("contexts", ["knowledge"])["knowledge"].is_valid().to_numpy().any():
+    if has("contexts", "knowledge"):
         found.add("knowledge")
     return [name for name in INPUTS if name in found]
 
 
+@cache
 def _outwards(count: int) -> list[int]:
     """-1, 1, -2, 2, ..."""
     return [(index // 2 + 1) * (1 if index % 2 else -1) for index in range(count)]
@@ -82,9 +97,7 @@ def _around(store: Store, timeline: Timeline, video: int, second: int) -> tuple[
     for offset in _outwards(2 * reach):
         start, stop = starts[reach + offset : reach + offset + 2]
         if count := min(stop - start, recipe.per_second, recipe.comments - len(found)):
-            found += (
-                Nearby(text, offset) for text in timeline.texts.slice(start, count).to_pylist()
-            )
+            found += map(Nearby, timeline.between(start, start + count), repeat(offset))
     return tuple(found)
 
 
@@ -107,6 +120,6 @@ def signal_at(
 
 
 def _signal(store: Store, track: Track, video: int, second: int) -> Signal | None:
-    rows, manifest = slice(*track.spans[video]), store.manifest
+    rows, manifest = slice(*track.spans[video].tolist()), store.manifest
     moment = second if manifest.kind == "live" else None
     return signal_at(track.features, track.times[rows], track.values[rows], manifest.recipe, moment)

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Protocol, runtime_checkable
 
+import numpy as np
 from lightning import LightningDataModule
 from lightning.pytorch.utilities import rank_zero_only
 from torch.utils.data import DataLoader, Dataset
@@ -14,7 +15,6 @@ from torch.utils.data import DataLoader, Dataset
 from zoo.data.batch import (
     INPUTS,
     LIST_KINDS,
-    VIDEO_TEXTS,
     Batch,
     Clip,
     Features,
@@ -41,13 +41,30 @@ from zoo.data.rated import RatedBatches
 from zoo.data.ratings import read_ratings
 from zoo.data.reactions import Reactions
 from zoo.data.retrieval import Retriever
-from zoo.data.store import Store
+from zoo.data.store import Clips, Store
 from zoo.data.variants import Targets, variant_of
 from zoo.errors import UserError
 
 DEFAULT_BATCH_SIZE = 64
 VALIDATION_CLIPS = 1000
 VOCABULARY_COMMENTS = 500_000
+
+
+class StageNeeds(Protocol):
+    """What a stage of training asks of its batches."""
+
+    name: str
+    batch_size: int
+    rated: bool
+
+
+@runtime_checkable
+class Reader(Protocol):
+    """What a model tells its data, as `CommentModel` does. Any other module gets every input."""
+
+    reads: Sequence[Input]
+    stages: Sequence[StageNeeds]
+    stage: StageNeeds | None
 
 
 class CommentData(LightningDataModule):
@@ -107,9 +124,13 @@ class CommentData(LightningDataModule):
         self.max_clips, self.num_workers = max_clips, num_workers
         self.retrieve, self.triples, self.keep_duplicates = retrieve, triples, keep_duplicates
         self.ratings, self.clean, self.targets = ratings, clean, targets
-        self._retrievers: dict[Store, Retriever] = {}
         self.evaluated_split: Split = "test"  # what test and predict read
         self.left_out: Sequence[str] = ()  # videos that the tested model may have trained on
+
+    def prepare_data(self) -> None:
+        """Download, clean and derive on one process of each node, while the others wait."""
+        for store in self.stores:
+            store.prepare()
 
     @cached_property
     def store(self) -> Store:
@@ -174,12 +195,11 @@ class CommentData(LightningDataModule):
         """Text of the training splits to learn a vocabulary from."""
         texts: list[str] = []
         for store in self.stores:
-            comments = store.split_texts("train")
-            texts += comments[:: len(comments) // VOCABULARY_COMMENTS + 1].to_pylist()
-            for video in store.videos:
-                if video["split"] == "train":
-                    about = (video[name] for name in VIDEO_TEXTS)
-                    texts += filter(None, [*about, *(video["knowledge"] or ())])
+            rows = store.sample_rows("train", VOCABULARY_COMMENTS)
+            texts += store.comments.texts.take(rows).to_pylist()
+            for about in map(store.about, np.flatnonzero(store.in_split("train")).tolist()):
+                facts = about.pop("knowledge", ())
+                texts += filter(None, [*about.values(), *facts])
         return texts
 
     def training_sources(self) -> list[TrainingSource]:
@@ -187,22 +207,22 @@ class CommentData(LightningDataModule):
 
     def contexts_of(self, store: Store, excluded: Sequence[int] = ()) -> ContextBuilder:
         """Knowledge is looked up only for a model that reads it, and not in excluded videos."""
-        wanted = set(self._model("reads", INPUTS)) - set(self.without)
+        store.prepare()  # before any worker is forked
+        wanted = set(self.reader.reads if self.reader else INPUTS) - set(self.without)
         retrieves = self.retrieve and "retrieved" in wanted
-        if retrieves and not store.retrieved and store not in self._retrievers:
-            self._retrievers[store] = Retriever(store, excluded)
         return ContextBuilder(
             store,
             self.without if retrieves else [*self.without, "retrieved"],
-            self._retrievers.get(store) if retrieves else None,
+            Retriever(store, excluded) if retrieves and not store.retrieved else None,
             self.facts if "knowledge" in wanted else None,
         )
 
-    def clips(self, split: Split, limit: int | None = None) -> list[Clip]:
+    def clips(self, split: Split, limit: int | None = None) -> Clips:
         """The clips of a held-out split, with the wanted kinds of list."""
         limit = min(filter(None, [limit, self.max_clips]), default=None)
-        clips = self.store.clips(split, limit, self.keep_duplicates, self.left_out)
-        if not clips and self.store.clips(split, 1, keep_duplicates=True):
+        rows = self.store.clip_rows(split, self.keep_duplicates, self.left_out)[:limit]
+        clips = Clips(self.store, split, rows, self.lists)
+        if not clips and len(self.store.clip_rows(split, keep_duplicates=True)):
             raise UserError(
                 f"every {split} video of {self.name!r} duplicates a training video. "
                 "To evaluate on them all the same, add --data.keep_duplicates true."
@@ -212,17 +232,15 @@ class CommentData(LightningDataModule):
                 f"dataset {self.name!r} has no {split} videos: it needs at least three "
                 f"different videos with comments. Add some: zoo import {self.name} PATH"
             )
-        if self.lists is None:
-            return clips
-        held = {found.kind for clip in clips for found in clip.lists}
-        if absent := [kind for kind in self.lists if kind not in held]:
+        held = clips.held_kinds()
+        if absent := [kind for kind in self.lists or () if kind not in held]:
             known = ", ".join(kind for kind in LIST_KINDS if kind in held)
             raise UserError(f"{self.name!r} has no {absent[0]} lists. Choose from: {known}")
-        return [replace(c, lists=[x for x in c.lists if x.kind in self.lists]) for c in clips]
+        return clips
 
     def check(self, split: Split) -> None:
         """Raise now what evaluating this split would raise later."""
-        self.clips(split, limit=None if self.lists else 1)
+        self.clips(split)
 
     def train_dataloader(self) -> DataLoader[Batch]:
         batches = TrainingBatches(
@@ -233,26 +251,27 @@ class CommentData(LightningDataModule):
             self.drop_nearby,
             self._shard,
         )
-        return self._loader(self._rated(batches), Positions(len(batches), self._training_position))
+        return self._loader(self._rated(batches), Positions(batches, self._training_position))
 
     def val_dataloader(self) -> DataLoader[Batch]:
         batches = self._clip_batches(self.clips("dev", VALIDATION_CLIPS), references)
-        return self._loader(self._rated(batches), Positions(len(batches)))
+        return self._loader(self._rated(batches), Positions(batches))
 
     def test_dataloader(self) -> DataLoader[Batch]:
         return self._clip_loader(self.clips(self.evaluated_split))
 
     def predict_dataloader(self) -> DataLoader[Batch]:
-        clips = [replace(clip, lists=()) for clip in self.clips(self.evaluated_split)]
-        return self._clip_loader(clips)
+        return self._clip_loader(replace(self.clips(self.evaluated_split), kinds=()))
 
     @property
-    def stage(self) -> Any:
-        """The stage that the attached model is in, if any."""
-        return self._model("stage", None)
+    def reader(self) -> Reader | None:
+        model: object = self.trainer and self.trainer.lightning_module
+        return model if isinstance(model, Reader) else None
 
-    def _model(self, attribute: str, default: Any) -> Any:
-        return getattr(self.trainer and self.trainer.lightning_module, attribute, default)
+    @property
+    def stage(self) -> StageNeeds | None:
+        """The stage that the attached model is in, if any."""
+        return self.reader.stage if self.reader else None
 
     @property
     def _shard(self) -> Shard:
@@ -275,9 +294,13 @@ class CommentData(LightningDataModule):
 
     def _clip_loader(self, clips: Sequence[Clip]) -> DataLoader[Batch]:
         batches = self._clip_batches(clips, candidates)
-        return self._loader(batches, Positions(len(batches)))
+        return self._loader(batches, Positions(batches))
 
     def _loader(self, batches: Dataset[Batch], positions: Positions) -> DataLoader[Batch]:
-        # Rated batches are read with polars, which hangs in a forked process.
-        workers = 0 if isinstance(batches, RatedBatches) else self.num_workers
-        return DataLoader(batches, batch_size=None, sampler=positions, num_workers=workers)
+        return DataLoader(
+            batches,
+            batch_size=None,
+            sampler=positions,
+            num_workers=self.num_workers,
+            persistent_workers=self.num_workers > 0,
+        )

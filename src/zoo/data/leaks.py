@@ -18,6 +18,7 @@ def audit(store: Store) -> dict[str, dict[str, Any]]:
     A context never holds a reference's own record, so `targets_in_context` counts equal
     comments of other viewers, and any that a release let into its contexts.
     """
+    store = Store(store.folder, store.manifest)  # describing a dataset writes nothing into it
     in_both = np.intersect1d(
         store.groups[store.in_split("dev")], store.groups[store.in_split("test")]
     )
@@ -27,11 +28,10 @@ def audit(store: Store) -> dict[str, dict[str, Any]]:
     offered = both["lists"].explode().struct.field("texts").explode().unique().implode()
     training = (part["text"].hash() for part in scan_split(store, "train", ["video", "text"]))
     seen = pl.concat(texts.filter(texts.is_in(offered)).unique() for texts in training)
-    near = store
-    if store.manifest.kind == "live":
-        with Spool() as spool:
-            spool_near(store, [both.select("video", "second").rows()], spool)
-            near = Excerpt(store, next(spool.parts()))
+    with Spool() as spool:
+        shown = both.select("video", "second").rows() if store.manifest.kind == "live" else []
+        spool_near(store, [shown], spool)
+        near = Excerpt(store, next(spool.parts()))
     return {
         split: {
             "duplicate_videos": store.duplicate_videos(split),

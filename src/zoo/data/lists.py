@@ -1,6 +1,5 @@
 """Draw the candidate lists of held-out clips. The store freezes them, so all models share them."""
 
-import math
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
@@ -10,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from zoo.data.batch import CandidateList, ListKind
-from zoo.data.overlap import MAX_TEXTS, PLAUSIBLE, CommentPool
+from zoo.data.overlap import MAX_TEXTS, CommentPool
 from zoo.data.scanning import comment_counts, scan_split
 from zoo.data.store import Store
 
@@ -71,24 +70,6 @@ def _ascending(draws: np.ndarray) -> Iterator[np.ndarray]:
     yield draws.argsort()[head:]
 
 
-class _FastPool(CommentPool):
-    def suggest(self, query: str, at_least: int = 0) -> list[str]:
-        """The same texts from a dense product, which is faster, unless a tie decides."""
-        if query and len(self.texts) > PLAUSIBLE:
-            tfidf, by_gram = self._index
-            grams = tfidf([query])
-            closeness = grams.data @ by_gram[grams.indices]
-            # The best of some slices put a floor under the best of all.
-            edges = np.linspace(0, len(closeness), PLAUSIBLE + 1, endpoint=False).astype(int)
-            floor = np.maximum.reduceat(closeness, edges).min()
-            near = np.flatnonzero(closeness >= floor if floor else closeness > 0)
-            best = near[np.argsort(-closeness[near])[: PLAUSIBLE + 1]]
-            if len(best) <= PLAUSIBLE or not math.isclose(*closeness[best[-2:]], rel_tol=1e-5):
-                closest = (self.texts[row] for row in sorted(best[:PLAUSIBLE]))
-                return list(dict.fromkeys([*super().suggest("", at_least), *closest]))
-        return super().suggest(query, at_least)
-
-
 class TrainingPool:
     """Distractors by Livebot's recipe: popular, plausible, then random training comments."""
 
@@ -102,7 +83,7 @@ class TrainingPool:
         for part in scan_split(self._store, "train", ["video", "text"]):
             sample.append(part["text"].gather_every(step, -seen % step).to_arrow())
             seen += len(part)
-        return _FastPool.of(pa.concat_arrays(sample), MAX_TEXTS)
+        return CommentPool.of(pa.concat_arrays(sample), MAX_TEXTS)
 
     def offer(self, query: str, rng: np.random.Generator) -> Iterable[str]:
         texts = self._pool.texts

@@ -1,16 +1,20 @@
 """Train on several datasets at once."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from zoo.data.batching import TrainingSource
 from zoo.data.datamodule import CommentData
 from zoo.data.splits import duplicate_groups
+from zoo.data.spool import Spool
 from zoo.data.store import Store
+from zoo.data.timeline import SECOND_BITS
 from zoo.errors import unknown_name
 
 
@@ -33,7 +37,7 @@ class Mixture(CommentData):
         return [self.store, *self._other_stores]
 
     def training_sources(self) -> list[TrainingSource]:
-        known = [stage.name for stage in self._model("stages", ())]
+        known = [stage.name for stage in self.reader.stages] if self.reader else []
         for name in self.stages or ():
             if known and name not in known:
                 raise unknown_name("stage", name, known)
@@ -53,13 +57,28 @@ def copies_of(store: Store, among: NDArray[np.bool_], other: Store) -> list[int]
     """The videos of `other` that duplicate one of `store`'s for which `among` is True."""
     if "generated" in (store.manifest.source, other.manifest.source):
         return []  # templates make videos look like re-uploads
-    videos, comments = [], []
-    for first, each in ((0, store), (len(store.videos), other)):
-        titles = pl.DataFrame(each.table("videos", ["title"]))
-        videos.append(titles.with_columns(video_id=pl.int_range(pl.len()) + first))
-        for timeline in dict.fromkeys([each.comments, each.shown]):
-            owners = timeline.videos + first
-            comments.append(pl.DataFrame({"video_id": owners, "text": timeline.texts}))
-    groups = duplicate_groups(pl.concat(videos), pl.concat(comments)).to_numpy()
-    own, theirs = np.split(groups, [len(store.videos)])
-    return list(np.flatnonzero(np.isin(theirs, own[among])).tolist())
+    settings = store.manifest.fingerprint, np.flatnonzero(among).tolist()
+    table = other.derived("copies", lambda: [_copies(store, among, other)], *settings)
+    return list(table["video"].to_pylist())
+
+
+def _copies(store: Store, among: NDArray[np.bool_], other: Store) -> pa.Table:
+    titles = pl.concat(pl.DataFrame(each.table("videos", ["title"])) for each in (store, other))
+    with Spool() as said:
+        for first, each in ((0, store), (len(among), other)):
+            for part in _said(each):
+                said.add(part.with_columns(pl.col("video") + first))
+        groups = duplicate_groups(titles.with_row_index("video_id"), said).to_numpy()
+    own, theirs = np.split(groups, [len(among)])
+    return pa.table({"video": np.flatnonzero(np.isin(theirs, own[among]))})
+
+
+def _said(store: Store) -> Iterator[pl.DataFrame]:
+    """The `video` and `text` of all comments, targets or shown, some whole videos at a time."""
+    edges = {line: line.edges(len(store.groups)) for line in (store.comments, store.shown)}
+    for videos in store.video_parts():
+        rows = {line: slice(*at[[videos.start, videos.stop]]) for line, at in edges.items()}
+        yield pl.concat(
+            pl.DataFrame({"video": line.keys[own] >> SECOND_BITS, "text": line.texts[own]})
+            for line, own in rows.items()
+        )

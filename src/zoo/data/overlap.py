@@ -1,10 +1,12 @@
 """Similarity of texts by shared characters, which needs no word boundaries."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import TfidfVectorizer
 
@@ -49,16 +51,24 @@ class CommentPool:
 
     def suggest(self, query: str, at_least: int = 0) -> list[str]:
         """The most frequent comments, then those closest to the query."""
-        closest: list[int] = []
-        if query and self.texts:
-            tfidf, by_gram = self._index
-            closeness = tfidf([query]) @ by_gram
-            count = min(PLAUSIBLE, closeness.nnz)
-            closest = closeness.indices[
-                np.argpartition(-closeness.data, count - 1)[:count]
-            ].tolist()
+        closest = sorted(self._closest(query).tolist()) if query and self.texts else []
         popular = self.texts[: max(POPULAR, at_least)]
-        return list(dict.fromkeys([*popular, *(self.texts[row] for row in sorted(closest))]))
+        return list(dict.fromkeys([*popular, *(self.texts[row] for row in closest)]))
+
+    def _closest(self, query: str) -> NDArray[np.int64]:
+        tfidf, by_gram = self._index
+        grams = tfidf([query])
+        closeness = grams.data @ by_gram[grams.indices]
+        # The best of some slices put a floor under the best of all.
+        edges = np.linspace(0, len(closeness), PLAUSIBLE + 1, endpoint=False).astype(int)
+        floor = np.maximum.reduceat(closeness, edges).min() if len(closeness) > PLAUSIBLE else 0
+        near = np.flatnonzero(closeness >= floor if floor else closeness > 0)
+        best = near[np.argsort(-closeness[near])[: PLAUSIBLE + 1]]
+        if len(best) <= PLAUSIBLE or not math.isclose(*closeness[best[-2:]], rel_tol=1e-5):
+            return best[:PLAUSIBLE]
+        # Frozen lists depend on how a tie for the last place falls in the slower, sparse product.
+        sparse = grams @ by_gram
+        return np.asarray(sparse.indices[np.argpartition(-sparse.data, PLAUSIBLE - 1)[:PLAUSIBLE]])
 
     @cached_property
     def _index(self) -> tuple[CharacterTfidf, csr_matrix]:

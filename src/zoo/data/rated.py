@@ -7,7 +7,7 @@ import numpy as np
 from torch.utils.data import Dataset
 
 from zoo.data.batch import Batch
-from zoo.data.batching import Position, global_seed
+from zoo.data.batching import Plan, Position, global_seed
 from zoo.data.reactions import Reactions
 
 COMMENTS_PER_CLIP = 16
@@ -22,25 +22,22 @@ class RatedBatches(Dataset[Batch]):
 
     def __init__(self, batches: Dataset[Batch], reactions: Sequence[Reactions]) -> None:
         self.batches, self.reactions, self.seed = batches, reactions, global_seed()
+        for each in reactions:
+            _ = each.rated  # it takes polars, which hangs in a forked worker
 
-    def __getitem__(self, position: Position) -> Batch:
+    def __getitem__(self, position: Position | Plan) -> Batch:
         batch = self.batches[position]
         numbers = self.reactions[0].store.video_numbers
         moments: Sequence[Any] = batch.moments or [
             (0, numbers[clip.video_id], clip.second or 0) for clip in batch.clips
         ]
-        found = {}
-        for origin in {moment[0] for moment in moments}:
-            table = self.reactions[origin].of({video for own, video, _ in moments if own == origin})
-            columns = (table[name].to_numpy() for name in ("video", "second", "engagement"))
-            found[origin] = table["text"], *columns
         comments, engagement = [], []
         for origin, video, second in moments:
-            texts, videos, seconds, values = found[origin]
+            timeline, values = self.reactions[origin].rated
+            start, stop = timeline.starts(video, second, second)
             rng = np.random.default_rng([self.seed, position[0], origin, video, second])
-            rows = np.flatnonzero((videos == video) & (seconds == second))
-            rows = rng.permutation(rows)[:COMMENTS_PER_CLIP]
-            comments.append(texts.gather(rows).to_list())
+            rows = start + rng.permutation(stop - start)[:COMMENTS_PER_CLIP]
+            comments.append([timeline.texts[row].as_py() for row in rows.tolist()])
             engagement.append(values[rows])
         rated = np.concatenate(engagement)
         return Batch(batch.contexts, comments, batch.clips, batch.moments, batch.filler, rated)

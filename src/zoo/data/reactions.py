@@ -1,15 +1,19 @@
 """How viewers took each comment, as a percentile among the comments of its video."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from zoo.data.engagement import ATTENTION, LATENESS, age_slope
-from zoo.data.scanning import comment_counts, lazy_comments
-from zoo.data.store import Store, moment_keys
+from zoo.data.scanning import comment_counts, lazy_comments, scan
+from zoo.data.store import Store
+from zoo.data.timeline import Timeline, keyed, moment_keys
 
 ECHO_SECONDS = 5
 SAMPLED_COMMENTS = 1_000_000
@@ -25,6 +29,9 @@ class Reactions:
     def __init__(self, store: Store, ratings: pl.DataFrame | None = None) -> None:
         self.store, self.ratings = store, ratings
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.store, self.ratings)
+
     @property
     def ratings_digest(self) -> str:
         text = "" if self.ratings is None else self.ratings.write_ndjson()
@@ -37,15 +44,20 @@ class Reactions:
         """
         if self.ratings is not None:
             return self.ratings.filter(pl.col("video").is_in(list(videos)))
-        comments = self._read(videos)
-        if self.store.manifest.kind == "live":
-            comments = comments.select("video", "second", "text", value=_echoes(comments))
-        else:
-            comments = comments.with_columns(lateness=LATENESS)
-            comments = comments.with_columns(value=ATTENTION - self._slope * pl.col("lateness"))
-        value = pl.col("value").round(9)
-        percentile = ((value.rank() - 0.5) / value.count()).over("video")
-        return comments.with_columns(engagement=percentile).drop("value")
+        return self._rate(self._read(videos))
+
+    @cached_property
+    def rated(self) -> tuple[Timeline, NDArray[np.float64]]:
+        """Every comment and its engagement, which is NaN where unknown."""
+        if self.ratings is not None:
+            return Timeline(keyed(self.ratings.to_arrow())), self.ratings["engagement"].to_numpy()
+
+        def parts() -> Iterator[pa.Table]:
+            for comments in scan(self.store):
+                yield pa.table({"engagement": self._rate(comments)["engagement"].to_numpy()})
+
+        table = self.store.derived("engagement", parts, ECHO_SECONDS, SAMPLED_COMMENTS)
+        return self.store.comments, table["engagement"].to_numpy()
 
     @cached_property
     def sample(self) -> list[int]:
@@ -56,6 +68,17 @@ class Reactions:
         videos = np.random.default_rng(0).permutation(training)
         sizes = comment_counts(self.store)[videos]
         return list(videos[sizes.cumsum() - sizes < SAMPLED_COMMENTS].tolist())
+
+    def _rate(self, comments: pl.DataFrame) -> pl.DataFrame:
+        """`comments` holds whole videos."""
+        if self.store.manifest.kind == "live":
+            comments = comments.select("video", "second", "text", value=_echoes(comments))
+        else:
+            comments = comments.with_columns(lateness=LATENESS)
+            comments = comments.with_columns(value=ATTENTION - self._slope * pl.col("lateness"))
+        value = pl.col("value").round(9)
+        percentile = ((value.rank() - 0.5) / value.count()).over("video")
+        return comments.with_columns(engagement=percentile).drop("value")
 
     @cached_property
     def _slope(self) -> float:

@@ -10,14 +10,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from zoo.data.batch import Split
+from zoo.data.derived import Parts
 from zoo.data.spool import Spool, part_numbers
 from zoo.data.store import Store
+from zoo.data.timeline import Timeline, keyed
 
 
 def comment_counts(store: Store) -> NDArray[np.int64]:
     """The number of comments of each video."""
     found = lazy_comments(store).group_by("video").len().collect(engine="streaming")
-    counts = np.zeros(len(store.videos), dtype=np.int64)
+    counts = np.zeros(len(store.groups), dtype=np.int64)
     counts[found["video"].to_numpy()] = found["len"].to_numpy()
     return counts
 
@@ -51,7 +53,7 @@ def spool_near(store: Store, groups: Sequence[Sequence[tuple[int, int]]], spool:
     columns, videos = ["video", "second", "text", "likes"], near["video"].unique().implode()
     for part in range(len(groups)):
         spool.add(lazy_comments(store).select(columns).clear().collect(), part)
-    for comments in scan(store, columns):
+    for comments in scan(store, columns) if rows else ():
         found = comments.filter(pl.col("video").is_in(videos))
         found = found.join(near, ["video", "second"], maintain_order="left")
         spool.scatter(found, pl.col("part"))
@@ -62,12 +64,12 @@ class Excerpt(Store):
 
     def __init__(self, store: Store, comments: pl.DataFrame) -> None:
         super().__init__(store.folder, store.manifest)
-        self.videos, self._comments = store.videos, comments.to_arrow()
-        self.shipped, self.retrieved, self.tracks = store.shipped, store.retrieved, store.tracks
-        self._whole = store
+        self._whole, self._comments = store, comments.to_arrow()
+        self.comments = Timeline(keyed(self._comments))
+        self.videos, self.groups = store.videos, store.groups
 
-    def shipped_context(self, video: int, second: int) -> dict[str, Any] | None:
-        return self._whole.shipped_context(video, second)
+    def derived(self, name: str, parts: Parts, *settings: Any) -> pa.Table:
+        return self._whole.derived(name, parts, *settings)
 
     def table(self, name: str, columns: list[str] | None = None) -> pa.Table:
         if name != "comments":

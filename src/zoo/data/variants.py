@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 import polars as pl
+import pyarrow as pa
 
 from zoo.data.cleaning import PATTERNS, check_judged, count_removed, labelled_parts, rules_of
 from zoo.data.manifest import WHOLE_VIDEO
@@ -39,7 +40,9 @@ def variant_of(store: Store, clean: str | None = None, targets: Targets = "comme
     digest = hashlib.sha256(json.dumps([(r, PATTERNS.get(r)) for r in rules]).encode()).hexdigest()
     name, removed = f"cleaned-{digest[:16]}", {}
     if not (_folder(store, name) / MANIFEST).exists():
-        removed = count_removed(store, cleaning)
+        [removed] = store.derived(
+            "removed", lambda: [pa.Table.from_pylist([count_removed(store, cleaning)])], digest
+        ).to_pylist()
         if not any(removed.values()):
             return store
     return _stored(store, name, lambda kept: _cleaned(store, cleaning, removed, kept))
