@@ -1,7 +1,7 @@
 """What a model reads: a few contexts, each with any number of comments."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self, get_args
 
 import numpy as np
@@ -47,11 +47,13 @@ class Signal:
         values: (F, *shape) float32.
         offsets: (F,) seconds from the clip's own.
         features: What made the values.
+        origin: The file and the rows that the values were copied from, if they were.
     """
 
     values: NDArray[np.float32]
     offsets: NDArray[np.float32]
     features: Features
+    origin: tuple[str, list[int]] | None = field(default=None, init=False, repr=False)
 
 
 @dataclass(frozen=True)

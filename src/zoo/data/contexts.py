@@ -12,8 +12,9 @@ from zoo.data.batch import INPUTS, Context, Features, Input, Nearby, Signal
 from zoo.data.facts import Facts
 from zoo.data.manifest import ContextRecipe
 from zoo.data.retrieval import Retriever
-from zoo.data.store import ABOUT, WIDE_PART_ROWS, Store, Track
+from zoo.data.store import ABOUT, WIDE_PART_ROWS, Store
 from zoo.data.timeline import Timeline
+from zoo.data.tracks import shown_rows
 
 Wanted = tuple[int, int, Sequence[Input]]  # a video, a second, and the inputs to withhold
 
@@ -21,14 +22,15 @@ Wanted = tuple[int, int, Sequence[Input]]  # a video, a second, and the inputs t
 def context_at(store: Store, video: int, second: int) -> Context:
     """What the store holds for one moment. It never shows a comment of that moment."""
     about = store.about(video)
-    live = store.manifest.kind == "live"
+    live, recipe = store.manifest.kind == "live", store.manifest.recipe
     shipped = store.shipped_context(video, second) or {}
     nearby = _around(store, store.shown, video, second) if live else ()
-    if not store.manifest.recipe.timed:
+    if not recipe.timed:
         texts = shipped.get("nearby")
         texts = [comment.text for comment in nearby] if texts is None else texts
         nearby = tuple(map(Nearby, texts, _outwards(len(texts))))
-    signals = {name: _signal(store, track, video, second) for name, track in store.tracks.items()}
+    moment = video, second if live else None
+    signals = {name: track.signal(*moment, recipe) for name, track in store.tracks.items()}
     return Context(
         nearby=nearby,
         frames=signals.get("frames"),
@@ -109,17 +111,5 @@ def signal_at(
     second: int | None,
 ) -> Signal | None:
     """What a clip shows of one video's features. `second` is None for a whole-video clip."""
-    if second is None:
-        rows = np.linspace(0, len(times) - 1, min(recipe.frames, len(times))).round().astype(int)
-    else:
-        low = times.searchsorted(np.float32(second - recipe.frame_reach))
-        high = times.searchsorted(np.float32(second + recipe.frame_reach), side="right")
-        nearest = np.abs(times[low:high] - second).argsort(kind="stable")[: recipe.frames]
-        rows = low + np.sort(nearest)
+    rows = shown_rows(times, recipe, second)
     return Signal(values[rows], times[rows] - (second or 0), features) if len(rows) else None
-
-
-def _signal(store: Store, track: Track, video: int, second: int) -> Signal | None:
-    rows, manifest = slice(*track.spans[video].tolist()), store.manifest
-    moment = second if manifest.kind == "live" else None
-    return signal_at(track.features, track.times[rows], track.values[rows], manifest.recipe, moment)

@@ -43,6 +43,7 @@ from zoo.data.reactions import Reactions
 from zoo.data.retrieval import Retriever
 from zoo.data.store import Clips, Store
 from zoo.data.variants import Targets, variant_of
+from zoo.data.workers import loader
 from zoo.errors import UserError
 
 DEFAULT_BATCH_SIZE = 64
@@ -297,10 +298,4 @@ class CommentData(LightningDataModule):
         return self._loader(batches, Positions(batches))
 
     def _loader(self, batches: Dataset[Batch], positions: Positions) -> DataLoader[Batch]:
-        return DataLoader(
-            batches,
-            batch_size=None,
-            sampler=positions,
-            num_workers=self.num_workers,
-            persistent_workers=self.num_workers > 0,
-        )
+        return loader(batches, positions, self.num_workers)

@@ -20,6 +20,7 @@ from zoo.data.batch import VIDEO_TEXTS, CandidateList, Clip, Features, Input, Li
 from zoo.data.derived import FORMAT, Parts, mapped
 from zoo.data.manifest import Manifest, damaged
 from zoo.data.timeline import SECOND_BITS, Timeline, keyed
+from zoo.data.tracks import Track, video_spans
 from zoo.data.versions import hold
 from zoo.data.video_files import read_video_files
 
@@ -27,33 +28,6 @@ ABOUT = [*VIDEO_TEXTS, "knowledge"]
 REFERENCES = 5  # of a clip; also the targets of a hot-comment video
 PART_ROWS = 65_536  # read at a time
 WIDE_PART_ROWS = 256  # the same for videos and clips
-
-
-class Track:
-    """The frame or audio features of all videos.
-
-    Attributes:
-        spans: (videos, 2) the rows where each video starts and stops.
-    """
-
-    def __init__(self, store: "Store", name: Input, features: Features) -> None:
-        self.features = features
-        times = store.derived(f"{name}-times", lambda: store.parts(name, ["time"]))
-        self.times: NDArray[np.float32] = times["time"].to_numpy()
-        shape = (len(times), *features.shape)
-        self.values = np.asarray(np.memmap(store.folder / f"{name}.f32", "<f4", "r", shape=shape))
-
-        def video_spans() -> Iterator[pa.Table]:
-            starts, counts = np.zeros((2, len(store.groups)), dtype=np.int64)
-            before = 0
-            for part in store.parts(name, ["video"]):
-                found, first, count = np.unique(part["video"].to_numpy(), True, False, True)
-                starts[found] = np.where(counts[found], starts[found], before + first)
-                counts[found] += count
-                before += len(part)
-            yield pa.table({"edge": np.stack([starts, starts + counts], axis=1).ravel()})
-
-        self.spans = store.derived(f"{name}-spans", video_spans)["edge"].to_numpy().reshape(-1, 2)
 
 
 class Store:
@@ -195,7 +169,7 @@ class Store:
 
     @cached_property
     def tracks(self) -> dict[Input, Track]:
-        return {name: Track(self, name, kind) for name, kind in self.manifest.features.items()}
+        return {name: self._track(name, kind) for name, kind in self.manifest.features.items()}
 
     @cached_property
     def edges(self) -> NDArray[np.int64]:
@@ -286,6 +260,13 @@ class Store:
 
     def _of_videos(self, column: str) -> pa.ChunkedArray:
         return self.table("videos", [column])[column]
+
+    def _track(self, name: Input, features: Features) -> Track:
+        times = self.derived(f"{name}-times", lambda: self.parts(name, ["time"]))
+        spans = self.derived(
+            f"{name}-spans", lambda: [video_spans(self.parts(name, ["video"]), len(self.groups))]
+        )
+        return Track(str((self.folder / f"{name}.f32").absolute()), features, times, spans)
 
     def _timeline(self, name: str) -> Timeline:
         columns = ["video", "second", "text"]
