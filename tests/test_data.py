@@ -6,12 +6,14 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
+from releases import write_opennmt
 
 from zoo.data import demo
 from zoo.data.batch import Context, Nearby
 from zoo.data.batching import ClipBatches, Shard, TrainingBatches, TrainingSource, references
 from zoo.data.contexts import ContextBuilder, context_at
 from zoo.data.datamodule import CommentData
+from zoo.data.releases import opennmt
 from zoo.data.source import Source
 from zoo.data.store import Store
 from zoo.data.writer import write_dataset
@@ -185,3 +187,18 @@ def test_features_with_nan_are_refused(tmp_path):
     with pytest.raises(UserError, match="demo0001 hold NaN"):
         write_dataset(tmp_path / "d", replace(source, signals={"frames": frames}))
     assert not (tmp_path / "d").exists()
+
+
+def test_a_release_may_write_whole_numbers_with_a_point_but_no_nulls():
+    folder = write_opennmt("download") / "livebot_data"
+    (folder / "video_map.json").write_text('{"first": 0.0}')
+    (folder / "train.json").write_text('{"0": [{"danmu": "a", "time": 3.0}]}')
+    source = opennmt.read(folder)
+    assert source.videos.row(0) == ("0", "train", "first")
+    assert source.comments.row(0) == ("0", 3, "a")
+    (folder / "train.json").write_text('{"0": [{"danmu": null, "time": 3}]}')
+    with pytest.raises(UserError, match=r"train\.json.*None in place of a text"):
+        opennmt.read(folder)
+    (folder / "video_map.json").write_text('{"first": null}')
+    with pytest.raises(UserError, match=r"video_map\.json.*in place of a video's id"):
+        opennmt.read(folder)

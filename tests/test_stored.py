@@ -100,6 +100,7 @@ def write_archive(target):
     write_json(Path("runs/comheat/roles.json"), later_roles("runs/comheat/best.ckpt"))
     with pytest.raises(InterruptedError):
         train("s2s-ic", "unfinished", val_check_interval=2, callbacks=[Stop()])
+    shutil.rmtree(next(Path("data/old").glob("*/derived")))
     with tarfile.open(target, "x:xz") as archive:
         for folder in ("data/old", "runs", "unfinished"):
             archive.add(folder, filter=lambda entry: entry.replace(uname="", gname="", deep=False))

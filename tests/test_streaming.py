@@ -61,7 +61,7 @@ def test_any_cells_come_back_from_blocks_of_any_size(scratch, rows, delimiter, e
     scratch.write_bytes(text.getvalue().replace("\r\n", ending).encode())
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(text_files, "BLOCK_CHARACTERS", block)
-        table = delimited.read_table(scratch, ["id", "a", "b"], {}, "")
+        table = delimited.read_table(scratch, ["id", "a", "b"], "")
     lines = 2 + np.cumsum([0, *("".join(row).count("\n") + 1 for row in rows)])
     assert table.rows() == [
         (line, key, a.strip() or None, b.strip() or None)
@@ -85,7 +85,7 @@ def test_pyarrow_reads_a_block_as_csv_does_or_declines(pieces):
 
 def test_an_unquoted_carriage_return_is_text(scratch):
     scratch.write_bytes(b"id,text\r\na,one\rtwo\r\nb,three\r\n")
-    rows = delimited.read_table(scratch, ["id", "text"], {}, "").rows()
+    rows = delimited.read_table(scratch, ["id", "text"], "").rows()
     assert rows == [(2, "a", "one\ntwo"), (3, "b", "three")]
 
 

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -41,23 +41,21 @@ CELL_LINES = 200  # a block grows by at most so many lines to end outside quotes
 QUOTE, LINE_FEED = b'"\n'
 
 
-def read_table(
-    path: Path, names: Sequence[str], columns: Mapping[str, str], remedy: str
-) -> pl.DataFrame:
-    """The fields that the file has, as text, with each row's `line`. Empty cells are null.
+def read_table(path: Path, names: Sequence[str], remedy: str) -> pl.DataFrame:
+    """These columns, as text, with each row's `line`. Empty cells are null.
 
     Args:
-        names: The fields to look for. The header must have the first.
-        columns: The header of each field that is not under its own name.
-        remedy: What to advise if there is no such header.
+        remedy: What to advise if one is missing.
     """
 
     def choose(row: Row, _: Sequence[Row]) -> Places:
-        places = places_of(row, {name: [plain(columns.get(name, name))] for name in names})
+        places = places_of(row, {name: [plain(name)] for name in names})
         return places if names[0] in places else {}
 
     table = open_table(path, choose, f"a {names[0]} column", remedy)
-    return stripped(pl.concat([cells_table([], list(table.headers)), *table.batches()]))
+    if missing := [name for name in names if name not in table.headers]:
+        raise UserError(f"{path} has no {missing[0]} column. {remedy}")
+    return stripped(pl.concat([cells_table([], names), *table.batches()]))
 
 
 def open_table(path: Path, choose: Chooser, wanted: str, remedy: str) -> Table:

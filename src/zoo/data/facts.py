@@ -35,9 +35,7 @@ class Facts:
 
         if not path.is_file():
             raise UserError(f"{path} is not a file. Give --data.triples a table, or null.")
-        table = read_table(path, FIELDS, {}, HEADER)
-        if missing := [field for field in FIELDS if field not in table.columns]:
-            raise UserError(f"{path} has no {missing[0]} column. {HEADER}")
+        table = read_table(path, FIELDS, HEADER)
         if table.is_empty():
             raise UserError(f"{path} holds no triples. Add some, or leave out --data.triples.")
         for line, *triple in table.select("line", *FIELDS).iter_rows():

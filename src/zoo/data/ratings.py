@@ -19,10 +19,7 @@ def read_ratings(path: Path, store: Store) -> pl.DataFrame:
     if not path.is_file():
         raise UserError(f"{path} is not a file. Give --data.ratings a table, or null.")
     live = store.manifest.kind == "live"
-    fields = (*FIELDS, "second") if live else FIELDS
-    table = read_table(path, fields, {}, HEADER)
-    if missing := [field for field in fields if field not in table.columns]:
-        raise UserError(f"{path} has no {missing[0]} column. {HEADER}")
+    table = read_table(path, (*FIELDS, "second") if live else FIELDS, HEADER)
 
     def number(name: str) -> pl.Expr:
         return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False)

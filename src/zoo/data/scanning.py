@@ -1,6 +1,7 @@
 """Read a stored dataset's comments without holding them all."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -66,7 +67,11 @@ class Excerpt(Store):
         super().__init__(store.folder, store.manifest)
         self._whole, self._comments = store, comments.to_arrow()
         self.comments = Timeline(keyed(self._comments))
-        self.videos, self.groups = store.videos, store.groups
+        self.groups = store.groups
+
+    @cached_property
+    def videos(self) -> list[dict[str, Any]]:
+        return self._whole.videos
 
     def derived(self, name: str, parts: Parts, *settings: Any) -> pa.Table:
         return self._whole.derived(name, parts, *settings)

@@ -24,7 +24,7 @@ from zoo.data.tracks import Track, video_spans
 from zoo.data.versions import hold
 from zoo.data.video_files import read_video_files
 
-ABOUT = [*VIDEO_TEXTS, "knowledge"]
+ABOUT: list[str] = [*VIDEO_TEXTS, "knowledge"]
 REFERENCES = 5  # of a clip; also the targets of a hot-comment video
 PART_ROWS = 65_536  # read at a time
 WIDE_PART_ROWS = 256  # the same for videos and clips
@@ -159,7 +159,7 @@ class Store:
     @cached_property
     def groups(self) -> NDArray[np.int32]:
         """For each video, a number that it shares with its re-uploads."""
-        return np.asarray(self._of_videos("group"), dtype=np.int32)
+        return np.array(self._of_videos("group"), dtype=np.int32)
 
     @cached_property
     def leaked(self) -> NDArray[np.bool_]:

@@ -27,7 +27,8 @@ def keyed(table: pa.Table) -> pa.Table:
 def spans(starts: NDArray[Any], sizes: NDArray[Any]) -> NDArray[np.int64]:
     """`range(start, start + size)` for each pair, joined."""
     sizes = sizes.astype(np.int64)
-    return np.arange(sizes.sum()) + np.repeat(starts - (sizes.cumsum() - sizes), sizes)
+    shifts = np.repeat(starts - (sizes.cumsum() - sizes), sizes)
+    return np.asarray(np.arange(len(shifts)) + shifts)
 
 
 class Timeline:

@@ -48,7 +48,7 @@ def _packed(batch: Any) -> Any:
 
 def _fields(context: Context) -> dict[str, Any]:
     texts, offsets = [c.text for c in context.nearby], [c.offset for c in context.nearby]
-    fields = vars(context) | {"nearby": _Call(_nearby, texts, offsets)}
+    fields: dict[str, Any] = vars(context) | {"nearby": _Call(_nearby, texts, offsets)}
     for name in SIGNALS:
         if (signal := fields[name]) and signal.origin:
             fields[name] = _Call(_signal, *signal.origin, signal.offsets.tolist(), signal.features)

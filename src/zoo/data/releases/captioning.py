@@ -11,7 +11,7 @@ import polars as pl
 from zoo.data.batch import SPLITS
 from zoo.data.delimited import read_table
 from zoo.data.manifest import WHOLE_VIDEO
-from zoo.data.releases.common import GET_AGAIN, Splits, read_document, require
+from zoo.data.releases.common import GET_AGAIN, Splits, as_text, read_document, require
 from zoo.data.source import Source
 from zoo.data.text_files import read_text
 from zoo.errors import UserError
@@ -64,10 +64,7 @@ def _pairs(path: Path, key: str, value: str) -> Captions:
 
 def _english(path: Path) -> Captions:
     names = ("VideoID", "Start", "End", "Language", "Description")
-    table = read_table(path, names, {}, GET_AGAIN)
-    if missing := [name for name in names if name not in table.columns]:
-        raise UserError(f"{path} has no {missing[0]} column. {GET_AGAIN}")
-    english = table.filter(Language="English")
+    english = read_table(path, names, GET_AGAIN).filter(Language="English")
     return (
         english.select(pl.concat_str(names[:3], separator="_"), "Description").drop_nulls().rows()
     )
@@ -86,7 +83,7 @@ def read_msrvtt(folder: Path) -> Source:
             number = int(video_id.removeprefix("video"))
             split = _split_of(number, MSRVTT_ENDS) if whole else MSRVTT_SPLITS[video["split"]]
             splits.add(split, [video_id])
-        captions.extend((str(s["video_id"]), s["caption"].strip()) for s in document["sentences"])
+        captions.extend((str(s["video_id"]), as_text(s["caption"])) for s in document["sentences"])
 
     for name in names:
         read_document(folder / name, add)

@@ -23,21 +23,36 @@ GET_AGAIN = "Download or unpack the file again."
 REAL_SPACE = re.compile(" {2,}")
 
 
+def as_text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"it has {value!r} in place of a text")
+    return value
+
+
+def as_id(value: Any) -> str:
+    """Tables write 7 as 7.0."""
+    if not isinstance(value := _whole(value), int | str):
+        raise ValueError(f"it has {value!r} in place of a video's id")
+    return str(value)
+
+
+def _whole(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def unsegment(text: str) -> str:
     """Undo word segmentation. A space that the viewer typed was cut out as a word of its own."""
-    if "  " not in text:
+    if "  " not in as_text(text):
         return text.replace(" ", "")
     return " ".join(part.replace(" ", "") for part in REAL_SPACE.split(text.strip()))
 
 
 def moment(record: dict[str, Any]) -> tuple[str, int]:
     """The video id and second of a record."""
-    video, second = record["video"], record["time"]
-    if not isinstance(video, int | str):
-        raise ValueError(f"its video is {video!r}")
+    video_id, second = as_id(record["video"]), _whole(record["time"])
     if not isinstance(second, int) or not 0 <= second <= MAX_SECONDS:
         raise ValueError(f"its time is {second!r}, not a second from 0 to {MAX_SECONDS}")
-    return str(video), second
+    return video_id, second
 
 
 def human_comments(record: dict[str, Any]) -> list[str]:

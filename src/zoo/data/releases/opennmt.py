@@ -10,6 +10,7 @@ from zoo.data.batch import SPLITS, Features
 from zoo.data.releases.common import (
     MissingFiles,
     Splits,
+    as_id,
     moment,
     read_document,
     read_frames,
@@ -30,7 +31,7 @@ def read(folder: Path) -> Source:
     frames = next((place / FRAMES for place in places if (place / FRAMES).is_file()), None)
     if frames is None:
         raise MissingFiles(f"{folder} lacks visual/{FRAMES}.")
-    titles = read_document(folder / TITLES, lambda ids: {str(v): k for k, v in ids.items()})
+    titles = read_document(folder / TITLES, lambda ids: {as_id(v): k for k, v in ids.items()})
     splits = Splits()
     comments = []
     for split in SPLITS:
