@@ -26,7 +26,6 @@ from zoo.data.derived import mapped
 from zoo.data.reactions import Reactions
 from zoo.data.retrieval import Retriever
 from zoo.data.source import SignalSource, Source
-from zoo.data.store import Store
 from zoo.data.writer import write_dataset
 from zoo.model import Stage
 from zoo.suggestions import TrainingComments
@@ -65,7 +64,8 @@ def write(name="mine", seed=0, kind="live"):
     comments = pl.DataFrame(rows, ["video_id", "time", "text", "likes"], orient="row")
     signals = {"frames": SignalSource(Features("net", (256,)), frames)}
     source = Source("tables", kind, videos, comments, signals=signals)
-    return write_dataset(Path("data", name), source)
+    write_dataset(Path("data", name), source).close()
+    return CommentData(name).store
 
 
 def training_rows(store, excluded=()):
@@ -252,7 +252,7 @@ def test_torn_or_outdated_derived_tables_are_never_used():
     torn = file.read_bytes()[:-100]
     file.unlink()
     file.write_bytes(torn)
-    with Store.open(Path("data/mine")) as store:
+    with CommentData("mine").store as store:
         assert store.comments.texts.to_pylist() == texts
     assert write(seed=1).comments.texts.to_pylist() != texts
     assert not file.exists()
@@ -266,7 +266,7 @@ def test_a_dataset_that_cannot_be_written_uses_the_cache_or_else_memory(monkeypa
     assert list(Path("cache/derived", store.manifest.fingerprint).glob("comments-*.arrow"))
     monkeypatch.setenv("ZOO_CACHE", str(store.folder / "derived"))
     with pytest.warns(UserWarning, match="set ZOO_CACHE"):
-        assert Store.open(Path("data/mine")).comments.texts.to_pylist() == texts
+        assert CommentData("mine").store.comments.texts.to_pylist() == texts
 
 
 def test_jobs_that_start_together_derive_a_table_once(tmp_path):

@@ -9,14 +9,14 @@ from zoo.errors import UserError, unknown_name
 from zoo.registry import BUILT_IN_DATASETS, MANIFEST, data_root, dataset_folder, dataset_names
 
 
-def open_dataset(name: str, root: str | Path | None = None) -> Store:
+def open_dataset(name: str, root: str | Path | None = None, shared: bool = False) -> Store:
     folder = dataset_folder(name, root)
     if not (folder / MANIFEST).exists():
         if name not in BUILT_IN_DATASETS:
             remedy = f"Create it in {data_root(root)} with: zoo import {name} PATH"
             raise unknown_name("dataset", name, dataset_names(root), remedy)
         _build(name, folder)
-    return Store.open(folder)
+    return Store.open(folder, shared)
 
 
 def _build(name: str, folder: Path) -> None:

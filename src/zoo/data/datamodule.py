@@ -139,7 +139,7 @@ class CommentData(LightningDataModule):
 
     def open(self, name: str) -> Store:
         """A dataset, cleaned and with the targets that this run asks for."""
-        whole = open_dataset(name, self.root)
+        whole = open_dataset(name, self.root, shared=True)
         store = variant_of(whole, self.clean, self.targets)
         if store.manifest.removed:
             choice = self.clean or whole.manifest.cleaning

@@ -18,7 +18,6 @@ def audit(store: Store) -> dict[str, dict[str, Any]]:
     A context never holds a reference's own record, so `targets_in_context` counts equal
     comments of other viewers, and any that a release let into its contexts.
     """
-    store = Store(store.folder, store.manifest)  # describing a dataset writes nothing into it
     in_both = np.intersect1d(
         store.groups[store.in_split("dev")], store.groups[store.in_split("test")]
     )

@@ -41,6 +41,7 @@ class Store:
 
     Args:
         shared: Keep derived tables in files that all processes map, not in this one's memory.
+            Runs do; importing and describing a dataset do not.
     """
 
     def __init__(self, folder: Path, manifest: Manifest, shared: bool = False) -> None:
@@ -50,16 +51,16 @@ class Store:
         self._release: Callable[[], object] = lambda: None
 
     @classmethod
-    def open(cls, dataset: Path) -> "Store":
+    def open(cls, dataset: Path, shared: bool = False) -> "Store":
         manifest = Manifest.read(dataset)
-        store = cls(dataset / manifest.fingerprint, manifest, shared=True)
+        store = cls(dataset / manifest.fingerprint, manifest, shared)
         if (descriptor := hold(store.folder)) is not None:
             store._release = weakref.finalize(store, os.close, descriptor)
         for name, size in manifest.files.items():
             file = store.folder / name
             if not file.is_file() or file.stat().st_size != size:
                 if Manifest.read(dataset) != manifest:  # an import has just replaced it
-                    return cls.open(dataset)
+                    return cls.open(dataset, shared)
                 fault = f"should have {size} bytes" if file.is_file() else "is missing"
                 raise damaged(dataset, f"{file} {fault}")
         return store

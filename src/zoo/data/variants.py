@@ -67,7 +67,7 @@ def _stored(store: Store, name: str, source: Callable[[Spool], Source]) -> Store
             "is with --data.clean none."
         ) from error
     try:
-        variant = Store.open(folder)
+        variant = Store.open(folder, store.shared)
     except UserError as error:
         raise UserError(f"{folder} is damaged. Delete it, and it is written again.") from error
     variant.base = store
