@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,31 +12,33 @@ from zoo.data.batch import INPUTS, Context, Features, Input, Nearby, Signal
 from zoo.data.facts import Facts
 from zoo.data.manifest import ContextRecipe
 from zoo.data.retrieval import Retriever
-from zoo.data.store import Store, Timeline, Track
+from zoo.data.store import ABOUT, WIDE_PART_ROWS, Store
+from zoo.data.timeline import Timeline
+from zoo.data.tracks import shown_rows
+
+Wanted = tuple[int, int, Sequence[Input]]  # a video, a second, and the inputs to withhold
 
 
 def context_at(store: Store, video: int, second: int) -> Context:
     """What the store holds for one moment. It never shows a comment of that moment."""
-    about = store.videos[video]
-    live = store.manifest.kind == "live"
+    about = store.about(video)
+    live, recipe = store.manifest.kind == "live", store.manifest.recipe
     shipped = store.shipped_context(video, second) or {}
     nearby = _around(store, store.shown, video, second) if live else ()
-    if not store.manifest.recipe.timed:
+    if not recipe.timed:
         texts = shipped.get("nearby")
         texts = [comment.text for comment in nearby] if texts is None else texts
         nearby = tuple(map(Nearby, texts, _outwards(len(texts))))
-    signals = {name: _signal(store, track, video, second) for name, track in store.tracks.items()}
+    moment = video, second if live else None
+    signals = {name: track.signal(*moment, recipe) for name, track in store.tracks.items()}
     return Context(
         nearby=nearby,
         frames=signals.get("frames"),
         audio=signals.get("audio"),
-        title=about["title"] or "",
-        description=about["description"] or "",
-        transcript=about["transcript"] or "",
-        captions=about["captions"] or "",
-        knowledge=(*(shipped.get("knowledge") or ()), *(about["knowledge"] or ())),
+        knowledge=(*(shipped.get("knowledge") or ()), *about.pop("knowledge", ())),
         retrieved=_around(store, store.retrieved, video, second) if store.retrieved else (),
         progress=min(second / store.durations[video], 1.0) if live else None,
+        **about,
     )
 
 
@@ -48,27 +52,40 @@ class ContextBuilder:
     facts: Facts | None = None
 
     def __call__(self, video: int, second: int, without: Sequence[Input] = ()) -> Context:
-        context = context_at(self.store, video, second).without([*self.without, *without])
+        return self.many([(video, second, without)])[0]
+
+    def many(self, wanted: Sequence[Wanted]) -> list[Context]:
+        """Several at once, for which retrieval is faster."""
+        contexts = [
+            context_at(self.store, video, second).without([*self.without, *without])
+            for video, second, without in wanted
+        ]
         if self.retriever:
-            context = replace(context, retrieved=self.retriever(context, self.store.groups[video]))
+            found = self.retriever(contexts, self.store.groups[[video for video, *_ in wanted]])
+            contexts = [replace(c, retrieved=own) for c, own in zip(contexts, found, strict=True)]
         if self.facts:
-            context = replace(context, knowledge=(*context.knowledge, *self.facts(context)))
-        return context
+            contexts = [replace(c, knowledge=(*c.knowledge, *self.facts(c))) for c in contexts]
+        return contexts
 
 
 def available_inputs(store: Store) -> list[Input]:
     """The inputs that the store holds for at least some clips."""
-    found = {name for name in INPUTS if any(video.get(name) for video in store.videos)}
-    found.update(store.manifest.features)
+
+    def has(table: str, column: str) -> bool:
+        parts = store.parts(table, [column], WIDE_PART_ROWS)
+        return any(any(part[column].to_pylist()) for part in parts)
+
+    found = {*store.manifest.features, *(name for name in ABOUT if has("videos", name))}
     if store.manifest.kind == "live":
         found.add("nearby")
-    if store.retrieved:
+    if has("retrieved", "text"):
         found.add("retrieved")
-    if store.table("contexts", ["knowledge"])["knowledge"].is_valid().to_numpy().any():
+    if has("contexts", "knowledge"):
         found.add("knowledge")
     return [name for name in INPUTS if name in found]
 
 
+@cache
 def _outwards(count: int) -> list[int]:
     """-1, 1, -2, 2, ..."""
     return [(index // 2 + 1) * (1 if index % 2 else -1) for index in range(count)]
@@ -82,9 +99,7 @@ def _around(store: Store, timeline: Timeline, video: int, second: int) -> tuple[
     for offset in _outwards(2 * reach):
         start, stop = starts[reach + offset : reach + offset + 2]
         if count := min(stop - start, recipe.per_second, recipe.comments - len(found)):
-            found += (
-                Nearby(text, offset) for text in timeline.texts.slice(start, count).to_pylist()
-            )
+            found += map(Nearby, timeline.between(start, start + count), repeat(offset))
     return tuple(found)
 
 
@@ -96,17 +111,5 @@ def signal_at(
     second: int | None,
 ) -> Signal | None:
     """What a clip shows of one video's features. `second` is None for a whole-video clip."""
-    if second is None:
-        rows = np.linspace(0, len(times) - 1, min(recipe.frames, len(times))).round().astype(int)
-    else:
-        low = times.searchsorted(np.float32(second - recipe.frame_reach))
-        high = times.searchsorted(np.float32(second + recipe.frame_reach), side="right")
-        nearest = np.abs(times[low:high] - second).argsort(kind="stable")[: recipe.frames]
-        rows = low + np.sort(nearest)
+    rows = shown_rows(times, recipe, second)
     return Signal(values[rows], times[rows] - (second or 0), features) if len(rows) else None
-
-
-def _signal(store: Store, track: Track, video: int, second: int) -> Signal | None:
-    rows, manifest = slice(*track.spans[video]), store.manifest
-    moment = second if manifest.kind == "live" else None
-    return signal_at(track.features, track.times[rows], track.values[rows], manifest.recipe, moment)

@@ -27,11 +27,10 @@ def audit(store: Store) -> dict[str, dict[str, Any]]:
     offered = both["lists"].explode().struct.field("texts").explode().unique().implode()
     training = (part["text"].hash() for part in scan_split(store, "train", ["video", "text"]))
     seen = pl.concat(texts.filter(texts.is_in(offered)).unique() for texts in training)
-    near = store
-    if store.manifest.kind == "live":
-        with Spool() as spool:
-            spool_near(store, [both.select("video", "second").rows()], spool)
-            near = Excerpt(store, next(spool.parts()))
+    with Spool() as spool:
+        shown = both.select("video", "second").rows() if store.manifest.kind == "live" else []
+        spool_near(store, [shown], spool)
+        near = Excerpt(store, next(spool.parts()))
     return {
         split: {
             "duplicate_videos": store.duplicate_videos(split),
