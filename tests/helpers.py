@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 
 import torch
+from torch.testing import assert_close
 
 from zoo.registry import MODELS, import_class
+from zoo.testing import TOLERANCE
 
 BLOCKS = {"width": 32, "heads": 2, "hidden": 48}
 TINY = {
@@ -15,6 +17,7 @@ TINY = {
     "mml-cg": {**BLOCKS, "layers": 2},
     "klvcg": {**BLOCKS, "encoder_layers": 1, "quick_start": True},
     "matching-transformer": {**BLOCKS, "layers": 2},
+    "echo": {"width": 8, "writer_width": 32},
     "comheat": {
         "backbone": "scratch",
         "scratch_width": 64,
@@ -35,6 +38,15 @@ def tiny_model(name, **options):
 def tiny_flags(name):
     options = (f"--model.{key} {value}" for key, value in tiny_options(name).items())
     return " ".join([f"--model {name}", *options])
+
+
+def assert_same_with_gradients(model, fast, expected):
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+    both = [
+        (values, torch.autograd.grad(values.mean(), weights, materialize_grads=True))
+        for values in (fast, expected)
+    ]
+    assert_close(*both, **TOLERANCE)
 
 
 def read_lines(path):

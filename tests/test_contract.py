@@ -1,7 +1,7 @@
 import plain
 import pytest
 import torch
-from helpers import tiny_model
+from helpers import assert_same_with_gradients, tiny_model
 from torch.testing import assert_close
 
 from zoo import generative, testing
@@ -14,15 +14,6 @@ from zoo.registry import MODELS, import_class
 from zoo.testing import CHECKS, TOLERANCE, Subject, check_model
 
 GENERATIVE = [n for n, path in MODELS.items() if issubclass(import_class(path), GenerativeModel)]
-
-
-def assert_same_with_gradients(model, fast, expected):
-    weights = [weight for weight in model.parameters() if weight.requires_grad]
-    both = [
-        (values, torch.autograd.grad(values.mean(), weights, materialize_grads=True))
-        for values in (fast, expected)
-    ]
-    assert_close(*both, **TOLERANCE)
 
 
 @pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.__name__)

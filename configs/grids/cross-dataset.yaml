@@ -8,6 +8,7 @@ models:
   - klvcg
   - matching-transformer
   - comheat
+  - echo
   - random
   - popular
   - unseen

@@ -23,6 +23,7 @@ MODELS = {
     "klvcg": "zoo.baselines.klvcg.KLVCG",
     "matching-transformer": "zoo.baselines.matching_transformer.MatchingTransformer",
     "comheat": "zoo.comheat.model.ComHeat",
+    "echo": "zoo.echo.model.Echo",
     **CONTROLS,
 }
 GENERATED_DATASETS = ("demo", "demo-hot")
