@@ -30,12 +30,13 @@ from test_docs import blocks
 from zoo.comment import Comment, Comments, comment
 from zoo.comment.formats import MARK, as_ass, as_csv, as_json, as_xml
 from zoo.comment.results import Video
-from zoo.comment.zero_shot import excerpt, first_comment
+from zoo.comment.zero_shot import excerpt
 from zoo.data.batch import SIGNALS
 from zoo.data.catalog import open_dataset
 from zoo.data.contexts import context_at
 from zoo.ingest.video import steps
 from zoo.model import CommentModel
+from zoo.text import first_comment
 
 CKPT = "--ckpt_path run/best.ckpt"
 

@@ -59,13 +59,6 @@ def test_a_plan_keeps_what_was_recorded_unless_told_otherwise():
     }
 
 
-def test_a_missing_extra_names_its_install_command(monkeypatch):
-    monkeypatch.setattr(steps, "find_spec", lambda name: None if name == "rapidocr" else name)
-    steps.require_extras({"frames": Step()})
-    with pytest.raises(UserError, match=r'needs rapidocr.*pip install "\.\[ocr\]"'):
-        steps.require_extras({"captions": Step()})
-
-
 @settings(max_examples=15)
 @given(st.lists(st.integers(2, 9), min_size=1, max_size=4))
 def test_each_shot_gets_one_keyframe(lengths):

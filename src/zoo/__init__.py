@@ -1,3 +1,3 @@
 """A model zoo for video comment generation."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

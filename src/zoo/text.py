@@ -1,17 +1,24 @@
 """Chinese and English text, measured alike: a unit is one Chinese character or one word."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
+from pathlib import Path
 
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # kana and Chinese characters
 UNIT = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+(?:['’][a-zA-Z]+)?")
 CHINESE = re.compile("[\u3400-\u9fff]")
-CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+LEAD_IN = re.compile(
+    r"^\s*([^\n]*[:：]\s*\n|\W*((your |new |rewritten )?comment|(你的)?评论)\s*[:：])",
+    re.IGNORECASE,
+)
 COPIED_RUN = 4
 LIST_MARK = re.compile(r"^\s*([-*•]|\d+[.)])\s+")
 QUOTES = " \t\"'“”‘’「」*.。"
+QUOTATION_MARKS = '"“”「」'
 SENTENCE_END = re.compile(r"[。！？…\n]+|[.!?]+(?=\s)")
 
 
@@ -65,6 +72,18 @@ def listed(answer: str) -> list[str]:
     return [item for item in items if units(item)]
 
 
-def printable(text: str) -> str:
-    """On one line, and without the codes that a terminal would act on."""
-    return CONTROL_CHARACTERS.sub(" ", text)
+def first_comment(answer: str) -> str:
+    """A chat model's first line, without an introduction, a label or quotation marks around it."""
+    line = LEAD_IN.sub("", answer).strip().partition("\n")[0].strip(" \t\r*")
+    inner = line.strip(QUOTATION_MARKS)
+    return line if set(inner) & set(QUOTATION_MARKS) else inner
+
+
+def file_name(name: str | Path) -> str:
+    """As text, even if its bytes are in another encoding than the system's."""
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def printable(text: str | Path) -> str:
+    """On one line, and without anything that a terminal or a parser would act on."""
+    return UNPRINTABLE.sub(" ", file_name(text) if isinstance(text, Path) else text)

@@ -14,16 +14,16 @@ COMMANDS = {
     "import": ("importing", "Turn a release, exports and video files into a dataset"),
     "extract": ("extract", "Get features, speech and text from a dataset's videos"),
     "stats": ("stats", "Describe a dataset and audit it for leaks"),
-    "fit": ("lightning", "Train a model, then test its best checkpoint"),
-    "validate": ("lightning", "Rank and generate on the dev clips"),
-    "test": ("lightning", "Rank and generate on the test clips"),
-    "predict": ("lightning", "Generate comments for the test clips"),
+    "fit": ("running", "Train a model, then test its best checkpoint"),
+    "validate": ("running", "Rank and generate on the dev clips"),
+    "test": ("running", "Rank and generate on the test clips"),
+    "predict": ("running", "Generate comments for the test clips"),
     "comment": ("comment", "Suggest comments for new videos"),
     "evaluate": ("evaluating", "Compute text metrics for any system's output"),
     "benchmark": ("benchmark", "Train and test a grid of models, datasets and seeds"),
     "report": ("reporting", "Compare runs in tables, plots and wandb"),
     "rate": ("rating", "Make blind rating sheets, and read them back"),
-    "demo": ("demo", "Train and compare the models on generated data, offline"),
+    "demo": ("benchmark", "Train and compare the models on generated data, offline"),
     "export": ("export", "Write ComHeat's policy as a standard peft adapter"),
 }
 SUMMARIES = "\n".join(f"  {name:<10}{summary}" for name, (_, summary) in COMMANDS.items())
@@ -33,13 +33,25 @@ HELP = f"""usage: zoo COMMAND [OPTIONS]
 
 {SUMMARIES}
 
-Example:  zoo fit --model comheat --model.backbone scratch --data demo
-Each command has its own --help. Datasets live under $ZOO_DATA (default: ./data)."""
+Each command has its own --help. Datasets live under $ZOO_DATA (default: ./data).
+
+example:
+  zoo fit --model comheat --config small --data demo"""
+AFTER_INTERRUPTION = {
+    "import": " The dataset is as it was, unless the import had just finished.",
+    "extract": " The videos done so far are cached: repeat the command to resume.",
+    "benchmark": " The cells done so far are kept: repeat the command to resume.",
+    "demo": " The models done so far are kept: repeat the command to resume.",
+}
+LOAD_NO_MODEL = ("list", "stats", "report")
+DOWNLOAD_BARS = ("http_get", "xet_get", "snapshot_download.transfer")
 
 
 def main(arguments: Sequence[str]) -> int:
     """Run a command in this process, and return its exit code."""
     command, *rest = arguments or ["--help"]
+    if command == "help":
+        command, *rest = *rest, "--help"
     try:
         if command in ("-h", "--help", "--version"):
             print(zoo.__version__ if command == "--version" else HELP)
@@ -53,14 +65,27 @@ def main(arguments: Sequence[str]) -> int:
         print(f"error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("\nInterrupted.", file=sys.stderr)
+        print(f"\nInterrupted.{AFTER_INTERRUPTION.get(command, '')}", file=sys.stderr)
         return 130
     return 0
 
 
 def run() -> None:
+    arguments = sys.argv[1:]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals without Chinese
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    sys.exit(main(sys.argv[1:]))
+    elif arguments and arguments[0] in COMMANDS.keys() - LOAD_NO_MODEL:
+        _show_only_downloads()
+    sys.exit(main(arguments))
+
+
+def _show_only_downloads() -> None:
+    """Of Hugging Face's bars. transformers takes its own setting from this one, on import."""
+    if "HF_HUB_DISABLE_PROGRESS_BARS" not in os.environ:
+        from huggingface_hub.utils.tqdm import disable_progress_bars, enable_progress_bars
+
+        disable_progress_bars()
+        for name in DOWNLOAD_BARS:
+            enable_progress_bars(f"huggingface_hub.{name}")

@@ -9,7 +9,7 @@ from zoo.cli.saved import saved_settings
 from zoo.data.datamodule import CommentData
 from zoo.data.mixture import Mixture
 from zoo.errors import UserError
-from zoo.registry import MODELS, class_path, import_class, model_class_path
+from zoo.registry import class_path, import_class, model_class_path
 from zoo.runs.folders import Config
 from zoo.runs.loading import read_checkpoint
 from zoo.runs.recipes import parse_yaml, read_config
@@ -32,7 +32,7 @@ def expand(command: str, arguments: list[str]) -> list[str]:
     ckpt_path, has_data = None, any(map(NAMES_DATASET.fullmatch, arguments))
     for flag, value in pairs:
         if value is None:
-            expanded.append(MODELS.get(flag, flag) if expanded[-1:] == ["--model.help"] else flag)
+            expanded.append(flag)
             continue
         config: Config = read_config(value, model) if flag in CONFIG_FLAGS else {flag[2:]: value}
         for key in filter(config.get, SECTIONS):

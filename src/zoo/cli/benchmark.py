@@ -1,39 +1,52 @@
-"""`zoo benchmark`."""
+"""`zoo benchmark` and `zoo demo`."""
 
-import sys
-from argparse import ArgumentParser, Namespace
-from collections import Counter
-from contextlib import redirect_stdout
-from dataclasses import asdict
+import os
+from argparse import Namespace
 from pathlib import Path
-from textwrap import indent
 
-from zoo.benchmark.grid import Grid, Options, read_grid
-from zoo.benchmark.plan import Plan, Task, make_plan
-from zoo.benchmark.running import run_plan
-from zoo.cli.common import new_parser, print_json
-from zoo.cli.lightning import ZooCLI, quiet_libraries
+from zoo.cli.common import Pairs, Parser
+from zoo.cli.groups import GROUPS, show_group_help
+from zoo.cli.mistakes import unknown_option
+from zoo.cli.running import OPTIONS
 from zoo.errors import UserError
-from zoo.report import remove_report, write_report
-from zoo.report.terminal import console, table
-from zoo.runs.folders import METRICS, RUNS, STATE, locked
-from zoo.text import printable
+from zoo.registry import grids
+from zoo.runs.folders import INDEX, RUNS, numbered
+from zoo.runs.index import read_index
+
+EXAMPLES = {
+    "benchmark": ("hotvcom-table-3 --dry-run", "my-grid.yaml --seeds 0,1 --config small"),
+    "demo": ("--data demo-hot",),
+}
 
 
 def main(command: str, arguments: list[str]) -> None:
-    parser = grid_parser(command, "zoo benchmark hotvcom-table-3 --dry-run", "runs/GRID")
-    parser.add_argument("grid", metavar="GRID", help="a YAML file, or a name from `zoo list`")
-    options, overrides = parse(parser, arguments)
-    grid = read_grid(options.grid).overridden(overrides)
-    benchmark(grid, options.out or RUNS / grid.about.name, options)
+    options, overrides = _read(_parser(command), arguments)
+    if "TORCHELASTIC_RUN_ID" in os.environ or int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
+        raise UserError(
+            "a grid starts its runs itself, so it cannot run under torchrun or as several tasks.\n"
+            "Start it once, with --trainer.devices N. For several nodes, launch each zoo fit."
+        )
+    from zoo.benchmark.grid import read_grid  # after --help, since these take seconds
+    from zoo.cli.grids import benchmark
+
+    if command == "demo":
+        grid, usual = (
+            read_grid(str(grids()["demo"])),
+            next(filter(_is_open, numbered(RUNS / "demo"))),
+        )
+    else:
+        grid = read_grid(options.grid)
+        usual = RUNS / grid.about.name
+    benchmark(grid.overridden(overrides), options.out or usual, options)
 
 
-def grid_parser(command: str, example: str, default_out: str) -> ArgumentParser:
-    parser = new_parser(command, example)
-    parser.description = f"{parser.description} Other options go to each `zoo fit` and `zoo test`."
-    parser.allow_abbrev = False
+def _parser(command: str) -> Parser:
+    parser = Parser(command, *EXAMPLES[command], groups=list(GROUPS))
+    parser.description = f"{parser.description}\nOther options go to each `zoo fit` and `zoo test`."
     add = parser.add_argument
-    add("--out", type=Path, metavar="DIR", help=f"the folder to write (default: {default_out})")
+    if command == "benchmark":
+        add("grid", metavar="GRID", help="a YAML file, or a name from `zoo list`")
+    add("--out", type=Path, metavar="DIR", help="the folder to write (default: one under runs/)")
     add("--runs", type=Path, metavar="DIR", help="keep the runs here, for other grids to share")
     add("--data", metavar="NAME[,NAME]", help="train and test on each of these datasets instead")
     add("--seeds", metavar="N[,N]", help="use these seeds instead")
@@ -43,99 +56,20 @@ def grid_parser(command: str, example: str, default_out: str) -> ArgumentParser:
     return parser
 
 
-def parse(parser: ArgumentParser, arguments: list[str]) -> tuple[Namespace, Options]:
-    """The parser's own options, and those for the grid."""
-    own: list[str] = []
-    passed: Options = []
-    words = iter(arguments)
-    for word in words:
-        flag, joined, value = word.partition("=")
-        if not flag.startswith("--") or flag in parser._option_string_actions:
-            own.append(word)
-        elif (value := value if joined else next(words, "")) and not value.startswith("--"):
-            passed.append((flag[2:], value))
-        else:
-            raise UserError(f"{flag} is unknown, or needs a value. See: {parser.prog} --help")
+def _read(parser: Parser, arguments: list[str]) -> tuple[Namespace, Pairs]:
+    """The parser's own options, and those for the grid. Planning checks those of the groups."""
+    show_group_help(parser.prog, GROUPS, arguments)
+    own, passed = parser.split(arguments, lambda _: True)
+    for name, _ in passed:
+        if f"--{name}" not in OPTIONS and name.partition(".")[0] not in GROUPS:
+            parser.error(unknown_option(f"--{name}", [*OPTIONS, *parser.known()]))
     options = parser.parse_args(own)
     axes = [(key, value) for key in ("data", "seeds") if (value := getattr(options, key))]
     return options, axes + passed
 
 
-def benchmark(grid: Grid, out: Path, options: Namespace) -> None:
-    if out.is_file() or (out / STATE).exists() or (out / METRICS).exists():
-        raise UserError(f"{out} is a file or a single run. Give --out a folder for the grid.")
-    with quiet_libraries(), redirect_stdout(sys.stderr):
-        plan = make_plan(grid, out, options.runs or out, ZooCLI, download=not options.dry_run)
-    page = None if options.dry_run else _run(plan, options)
-    cells = plan.index.cells
-    counts = Counter(cell.status for cell in cells)
-    if options.json:
-        found = {"missing": plan.inputs.missing, "downloads": sorted(plan.inputs.uncached)}
-        where = {"folder": str(out), "report": page and str(page)}
-        print_json(where | asdict(plan.index) | found)
-    elif options.dry_run:
-        _print_plan(plan)
-    elif page:
-        print(f"\nReport: {page}")
-    if options.dry_run and plan.mistakes:
-        raise UserError(f"{plan.mistakes} of {len(cells)} cells have a mistake in their options.")
-    if counts["failed"] and not options.dry_run:
-        raise UserError(
-            f"{counts['failed']} of {len(cells)} cells failed. Repeating the command retries them."
-        )
-
-
-def _run(plan: Plan, options: Namespace) -> Path | None:
-    """Returns the report's page, if any cell has a result."""
-    print(_causes(plan), end="", file=sys.stderr)  # now, as the other cells may take days
-    with locked(plan.out):
-        remove_report(plan.out)  # it may be stale, and this run may not live to replace it
-        with quiet_libraries(), redirect_stdout(sys.stderr):
-            run_plan(plan, ZooCLI, options.isolate, options.wandb)
-        finished = any(cell.status == "finished" for cell in plan.index.cells)
-        return write_report(plan.out, show=not options.json) if finished else None
-
-
-def _print_plan(plan: Plan) -> None:
-    shown = table(plan.index.title, "Row", "Training set", "Test set", "Seed", "To do")
-    trained: set[Path] = set()
-    for task in plan.tasks:
-        cell = task.cell
-        test = cell.test + (f" less {cell.videos_left_out} videos" if cell.videos_left_out else "")
-        to_do = _to_do(task, trained)
-        shown.add_row(printable(cell.label), cell.train or "–", test, str(cell.seed), to_do)
-    console().print(shown)
-    counts = Counter(cell.status for cell in plan.index.cells)
-    print(
-        f"\nCells in {plan.out}: {counts['finished']} finished, {counts['failed']} blocked, "
-        f"{counts['pending']} to test. Trainings to do: {len(trained)}."
-    )
-    print(_causes(plan), end="")
-    told = {cell.error for cell in plan.index.cells}
-    for cause in plan.inputs.missing.values():
-        if cause not in told:
-            print(f"\nAlso missing:\n{indent(cause, '  ')}")
-    if plan.inputs.uncached:
-        print(f"\nPretrained models to download: {', '.join(sorted(plan.inputs.uncached))}")
-
-
-def _to_do(task: Task, trained: set[Path]) -> str:
-    if task.cell.status != "pending":
-        return "nothing" if task.cell.status == "finished" else "blocked"
-    if task.fit is None or task.fit.finished or task.fit.folder in trained:
-        return "test"
-    trained.add(task.fit.folder)
-    return "resume, test" if (task.fit.folder / STATE).exists() else "fit, test"
-
-
-def _causes(plan: Plan) -> str:
-    """Each cause of failure once, under the rows that it stops."""
-    labels: dict[str, list[str]] = {}
-    for cell in plan.index.cells:
-        if cell.error is not None:
-            labels.setdefault(cell.error, []).append(printable(cell.label))
-    return "".join(
-        f"\nNo result in {len(found)} {'cell' if len(found) == 1 else 'cells'} of "
-        f"{', '.join(dict.fromkeys(found))}:\n{indent(cause, '  ')}\n"
-        for cause, found in labels.items()
-    )
+def _is_open(folder: Path) -> bool:
+    """Whether it is new, or holds a demo that was interrupted."""
+    if not (folder / INDEX).exists():
+        return not folder.exists()
+    return any(cell.status == "pending" for cell in read_index(folder).cells)

@@ -4,15 +4,10 @@ import sys
 import warnings
 from pathlib import Path
 
-from zoo.chat.client import Chat
-from zoo.cli import COMMANDS
-from zoo.cli.common import print_json
-from zoo.cli.measuring import grouped_parser, parse
+from zoo.cli.common import Parser, print_json
 from zoo.data.catalog import open_dataset
 from zoo.data.variants import variant_of
-from zoo.hotness.options import HotnessOptions
 from zoo.metrics.text.names import LABELS, TOKENS
-from zoo.metrics.text.options import TextOptions
 from zoo.metrics.text.scoring import TextScores
 from zoo.outside.reading import read_outputs
 from zoo.outside.scoring import score_outputs
@@ -21,12 +16,11 @@ from zoo.text import printable
 
 
 def main(command: str, arguments: list[str]) -> None:
-    groups = {"text": TextOptions, "hotness": HotnessOptions, "chat": Chat}
-    parser = grouped_parser(command, COMMANDS[command][1], "FILE", **groups)
-    parser.add_argument("file", help='JSON Lines of {"text": ..., "references": [...]}')
+    parser = Parser(command, "outputs.jsonl --data demo", groups=["text", "hotness", "chat"])
+    parser.add_argument("file", type=Path, help='JSON Lines of {"text": ..., "references": [...]}')
     parser.add_argument("--data", help="a dataset, for hotness and the copy rate")
-    options = parse(parser, arguments)
-    outputs = read_outputs(Path(options.file))
+    options = parser.read(arguments)
+    outputs = read_outputs(options.file)
     store = variant_of(open_dataset(options.data), None) if options.data else None
     chat = options.chat if options.chat.model else None
     with warnings.catch_warnings(record=True) as caught:

@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from zoo.cli.common import new_parser, print_json
+from zoo.cli.common import Parser, print_json
 
 
 def main(command: str, arguments: list[str]) -> None:
-    parser = new_parser(command, "zoo export runs/comheat-mine/best.ckpt adapter")
-    parser.add_argument("checkpoint", type=Path)
+    parser = Parser(command, "runs/comheat-mine/best.ckpt adapter")
+    parser.add_argument("checkpoint", type=Path, help="of a trained ComHeat")
     parser.add_argument("folder", type=Path, help="a new folder")
     parser.add_argument("--stage", choices=["sft", "rl"], help="default: the later of the two")
-    options = parser.parse_args(arguments)
+    options = parser.read(arguments)
     from zoo.comheat.export import export_adapter  # after --help, since these take seconds
     from zoo.runs.loading import read_checkpoint
 

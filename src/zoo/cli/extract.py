@@ -4,7 +4,7 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from dataclasses import asdict
 from typing import Any
 
-from zoo.cli.common import new_parser, print_json
+from zoo.cli.common import Parser, print_json
 from zoo.errors import UserError
 from zoo.ingest.video.steps import DEFAULT_MODELS, LANGUAGES, STEPS
 from zoo.text import printable
@@ -13,9 +13,7 @@ LISTED = 20  # files of each kind; --json has all
 
 
 def main(command: str, arguments: list[str]) -> None:
-    parser = new_parser(
-        command, "zoo extract mine --steps all --use transcript=openai/whisper-base"
-    )
+    parser = Parser(command, "mine --steps all --use transcript=openai/whisper-base")
     parser.add_argument("name", help="a dataset that was imported with its video files")
     add_step_options(
         parser,
@@ -30,7 +28,7 @@ def main(command: str, arguments: list[str]) -> None:
     parser.add_argument("--trainer.accelerator", default="auto", metavar="KIND", help="cpu, cuda")
     parser.add_argument("--trainer.devices", default="auto", metavar="N", help="on each node")
     parser.add_argument("--trainer.num_nodes", default=1, type=int, metavar="N")
-    options = parser.parse_args(arguments)
+    options = parser.read(arguments)
     given = vars(options)
     shared = step_options(options)
     if shared["steps"] == ["all"]:

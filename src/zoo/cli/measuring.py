@@ -1,42 +1,28 @@
-"""A parser whose option groups, such as --hotness.*, are those of `zoo test`."""
+"""Explain a mistake in the options of `zoo fit`, `validate`, `test` or `predict`."""
 
+import re
 from argparse import ArgumentError
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from jsonargparse import ArgumentParser
-
+from zoo.cli.groups import GROUPS, group_options
+from zoo.cli.mistakes import explained, own_errors
+from zoo.cli.running import described
 from zoo.errors import UserError
 
-
-def grouped_parser(command: str, summary: str, example: str, **groups: type) -> ArgumentParser:
-    parser = ArgumentParser(
-        prog=f"zoo {command}",
-        usage=f"zoo {command} {example} [OPTIONS]",
-        description=f"{summary}.",
-        exit_on_error=False,
-    )
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
-    for name, options in groups.items():
-        parser.add_class_arguments(options, name)
-    return parser
-
-
-def parse(parser: ArgumentParser, arguments: list[str]) -> Any:
-    """The options, with each group as an object of its class."""
-    with option_errors(parser.prog):
-        return parser.instantiate(parser.parse_args(arguments))
+NAMED_CLASS = re.compile(r"""Parser key "(\w+)".*?class_path '([\w.]+)'""", re.DOTALL)
 
 
 @contextmanager
 def option_errors(program: str) -> Iterator[None]:
-    """Turn the parser's complaints into messages with the remedy."""
+    """Turn LightningCLI's complaints into messages with the remedy."""
     try:
-        yield
+        with own_errors():
+            yield
     except ArgumentError as error:
-        raise UserError(f"{error}\nSee: {program} --help") from error
-    except ValueError as error:  # the parser wraps what a constructor raises
-        if isinstance(error.__cause__, UserError):
-            raise error.__cause__ from None
-        raise
+        classes = dict(NAMED_CLASS.findall(str(error)))
+
+        def known() -> list[str]:
+            return [*described("fit").flags, *group_options(GROUPS, classes)]
+
+        raise UserError(explained(str(error), program, known)) from error

@@ -1,11 +1,11 @@
 """`zoo list`."""
 
-from zoo.cli.common import new_parser, print_json
+from zoo.cli.common import Parser, print_json
 from zoo.registry import MODELS, dataset_names, grids, recipes
 
 
 def main(command: str, arguments: list[str]) -> None:
-    options = new_parser(command, "zoo list --json").parse_args(arguments)
+    options = Parser(command, "--json").read(arguments)
     names = {
         "models": list(MODELS),
         "datasets": dataset_names(),

@@ -4,15 +4,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from zoo.chat.client import Chat
 from zoo.cli import COMMANDS
-from zoo.cli.common import new_parser, print_json
-from zoo.cli.measuring import grouped_parser, parse
+from zoo.cli.common import Parser, print_json
 from zoo.data.catalog import open_dataset
 from zoo.data.variants import variant_of
 from zoo.errors import UserError, unknown_name
 from zoo.files import write_json, write_text
-from zoo.hotness.options import HotnessOptions
 from zoo.rating import results
 from zoo.rating.agreement import CUT
 from zoo.rating.filled import read_sheets
@@ -31,7 +28,10 @@ HELP = f"""usage: zoo rate export|import [OPTIONS]
   zoo rate export --data NAME --out FOLDER  sheets of training comments, for --data.ratings
   zoo rate import FOLDER                    means, agreement and hotness weights
 
-Each has its own --help."""
+Each has its own --help.
+
+example:
+  zoo rate export runs/comheat-mine runs/frnn-mine --out ratings"""
 
 
 def main(command: str, arguments: list[str]) -> None:
@@ -46,18 +46,18 @@ def main(command: str, arguments: list[str]) -> None:
 
 
 def _export(arguments: list[str]) -> None:
-    parser = new_parser("rate", "zoo rate export runs/comheat-mine runs/frnn-mine --out ratings")
-    parser.prog += " export"
+    example = "runs/comheat-mine runs/frnn-mine --out ratings"
+    parser = Parser("rate export", example, about="Make blind rating sheets.")
     add = parser.add_argument
     add("runs", nargs="*", type=Path, metavar="RUN", help="run folders, or folders that hold some")
     add("--data", help="only the runs on this dataset; without runs, its training comments")
     add("--out", type=Path, default=Path("ratings"), help="a new folder (default: ratings)")
     add("--raters", type=int, default=3, help="how many sheets (default: 3)")
     add("--clips", type=int, default=100, help="how many clips (default: 100)")
-    add("--format", choices=["csv", "xlsx"], default="csv")
+    add("--format", choices=["csv", "xlsx"], default="csv", help="xlsx is better for Excel")
     add("--no_human", action="store_true", help="add no human comment to each clip")
-    add("--seed", type=int, default=0)
-    options = parser.parse_intermixed_args(arguments)
+    add("--seed", type=int, default=0, help="another gives other clips")
+    options = parser.read(arguments)
     if not (options.runs or options.data):
         raise UserError("name the runs to compare, or a dataset with --data. See: zoo rate --help")
     if options.clips < 1 or not 1 <= options.raters <= MAX_RATERS:
@@ -83,15 +83,21 @@ def _export(arguments: list[str]) -> None:
 
 
 def _import(arguments: list[str]) -> None:
-    about = "Read filled rating sheets"
-    parser = grouped_parser("rate import", about, "FOLDER", hotness=HotnessOptions, chat=Chat)
-    parser.add_argument("folder", help="as zoo rate export wrote it")
-    parser.add_argument("sheets", nargs="*", help=f"one for each rater; default: all in {SHEETS}/")
+    about = "Read filled rating sheets."
+    parser = Parser("rate import", "ratings", groups=["hotness", "chat"], about=about)
+    parser.add_argument("folder", type=Path, help="as zoo rate export wrote it")
+    parser.add_argument(
+        "sheets",
+        nargs="*",
+        type=Path,
+        default=[],
+        help=f"one for each rater; default: all in {SHEETS}/",
+    )
     parser.add_argument("--keep_all", action="store_true", help=f"ignore the cut at {CUT}")
-    options = parse(parser, arguments)
-    folder = Path(options.folder)
+    options = parser.read(arguments)
+    folder = options.folder
     study = Study.read(folder)
-    ratings, empty = read_sheets(folder, list(map(Path, options.sheets or ())), study)
+    ratings, empty = read_sheets(folder, options.sheets, study)
     for path in empty:
         print(f"warning: {path} holds no ratings, and is left out.", file=sys.stderr)
     criteria = results.criteria_of(study, ratings, None if options.keep_all else CUT)

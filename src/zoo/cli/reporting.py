@@ -5,14 +5,14 @@ import warnings
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from zoo.cli.common import new_parser, print_json
+from zoo.cli.common import Parser, print_json
 from zoo.errors import UserError
 
 RULES = ("pmi", "sum", "mean", "mean-bos", "reversed")
 
 
 def main(command: str, arguments: list[str]) -> None:
-    parser = new_parser(command, "zoo report runs")
+    parser = Parser(command, "runs")
     parser.add_argument("folder", type=Path, help="a benchmark's folder, or any that holds runs")
     parser.add_argument("--out", type=Path, help="the folder to write; default: FOLDER/report")
     parser.add_argument("--replace", action="store_true", help="also replace files you edited")
@@ -23,7 +23,7 @@ def main(command: str, arguments: list[str]) -> None:
     parser.add_argument(
         "--wandb", action="store_true", help="also send the runs, and save a W&B Report"
     )
-    options = parser.parse_args(arguments)
+    options = parser.read(arguments)
     if (options.samples or 0) < 0:
         raise UserError("--samples is a number of clips: 0 or more.")
 

@@ -4,7 +4,7 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from zoo.cli.common import new_parser, print_json
+from zoo.cli.common import Parser, print_json
 from zoo.data.catalog import open_dataset
 from zoo.data.cleaning import summary
 from zoo.data.distributions import Summary, distributions
@@ -16,14 +16,14 @@ MEASURES = ("known", "mean", "median", "max", "min", "std")
 
 
 def main(command: str, arguments: list[str]) -> None:
-    parser = new_parser(command, "zoo stats mine --clean paper")
+    parser = Parser(command, "mine --clean paper")
     parser.add_argument("name", help="a built-in or imported dataset")
     parser.add_argument("--clean", metavar="RULES", help="describe what this cleaning leaves")
     parser.add_argument("--out", type=Path, help="the folder for plots; default: the dataset's")
     parser.add_argument(
         "--utc_offset", type=float, default=0, metavar="HOURS", help="added to posting times"
     )
-    options = parser.parse_args(arguments)
+    options = parser.read(arguments)
     if not -24 < options.utc_offset < 24:
         raise UserError("--utc_offset is in hours, such as 8 for China.")
     from zoo.report.dataset_plots import write_plots  # `zoo import` needs no matplotlib

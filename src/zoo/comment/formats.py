@@ -1,34 +1,26 @@
 """Write comments as JSON, as CSV for review, or as danmaku. Each says that a machine wrote them."""
 
 import json
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 import pysubs2
 
 from zoo.comment.results import Comments
-from zoo.ingest.matching import printable
 from zoo.spreadsheets import csv_text
+from zoo.text import file_name, printable
 
 MARK = "[AI] "  # a player shows no metadata
-UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 ASS_SYNTAX = str.maketrans("{}\\", "｛｝＼")  # the format has no escapes that all players know
 WIDTH, HEIGHT, FONT_SIZE, LANES = 1280, 720, 36, 12
 CROSSING_SECONDS = 8
 
 
-def plain(text: str | Path) -> str:
-    """On one line, without anything that a terminal or a parser would act on."""
-    return UNPRINTABLE.sub(" ", printable(text) if isinstance(text, Path) else text)
-
-
 def as_object(comments: Comments) -> dict[str, Any]:
     videos = {
-        path: {"video": printable(path), "duration": video.duration, **video.texts, "comments": []}
+        path: {"video": file_name(path), "duration": video.duration, **video.texts, "comments": []}
         for path, video in comments.videos.items()
     }
     for found in comments:
@@ -36,10 +28,10 @@ def as_object(comments: Comments) -> dict[str, Any]:
         videos[fields.pop("video")]["comments"].append(fields)  # type: ignore[attr-defined]
     return {
         "machine_written": True,
-        "model": printable(comments.model),
+        "model": file_name(comments.model),
         "videos": list(videos.values()),
-        "failed": {printable(path): cause for path, cause in comments.failed.items()},
-        "notes": list(map(plain, comments.notes)),
+        "failed": {file_name(path): cause for path, cause in comments.failed.items()},
+        "notes": list(map(printable, comments.notes)),
     }
 
 
@@ -51,8 +43,15 @@ def as_csv(comments: Comments) -> str:
     header = "video second rank text approved reward copied_from machine_written_by".split()
     rows = (
         (
-            *(plain(found.video), found.second, found.rank, plain(found.text), "", found.reward),
-            *(" ".join(found.copied_from), plain(comments.model)),
+            *(
+                printable(found.video),
+                found.second,
+                found.rank,
+                printable(found.text),
+                "",
+                found.reward,
+            ),
+            *(" ".join(found.copied_from), printable(comments.model)),
         )
         for found in comments
     )
@@ -91,7 +90,7 @@ def _danmaku(comments: Comments) -> Iterator[tuple[float, str]]:
     """Comments on the whole video are spread evenly over it."""
     for number, found in enumerate(comments):
         spread = comments.videos[found.video].duration * number / len(comments)
-        yield spread if found.second is None else found.second, MARK + plain(found.text)
+        yield spread if found.second is None else found.second, MARK + printable(found.text)
 
 
 FORMATS: dict[str, Callable[[Comments], str]] = {

@@ -1,6 +1,5 @@
 """Comment without training: a chat model reads what was seen and heard in the video."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ from zoo.ingest.video.cache import Extracted
 from zoo.ingest.video.steps import TEXT_STEPS, Plan
 from zoo.nn.decoding import Decoding
 from zoo.suggestions import COPIED, Screen, Suggestion
-from zoo.text import copied_share, is_chinese, shortened, units
+from zoo.text import copied_share, first_comment, is_chinese, shortened, units
 
 ROUNDS = 4  # of asking, at most
 SPARE = 2  # drafts for each comment that is wanted
@@ -83,7 +82,6 @@ WORDING: dict[str, dict[str, Any]] = {
     },
 }
 ABOUT_ANY_VIDEO = "image frame video scene background person s 的 了 是 在 这 一 个 有".split()
-LEAD_IN = re.compile(r"^\W*(your comment|comment|你的评论|评论)\s*[:：]\s*", re.IGNORECASE)
 
 
 class ZeroShot:
@@ -161,13 +159,6 @@ def excerpt(lines: Sequence[tuple[float, str]], second: float | None) -> str:
         kept[row] = shortened(lines[row][1], room)
         room -= max(1, len(units(lines[row][1])))
     return " ".join(kept[row] for row in sorted(kept))
-
-
-def first_comment(answer: str) -> str:
-    """The first line, without the label and the quotation marks that models put around it."""
-    line = LEAD_IN.sub("", answer.strip()).partition("\n")[0].strip()
-    inner = line.strip('"“”')
-    return line if re.search('["“”]', inner) else inner
 
 
 def _prompt(texts: Mapping[str, str], kind: str, wording: dict[str, Any]) -> list[Message]:

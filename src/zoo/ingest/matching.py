@@ -6,6 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from zoo.text import file_name
+
 VIDEO_SUFFIXES = ".mp4 .mkv .webm .mov .m4v .flv .avi .ts .mpg .mpeg .wmv .3gp .ogv".split()
 SUBTITLE_SUFFIXES = [".srt", ".vtt"]
 SIDECAR = re.compile(r"\.(info|danmaku|danmu|cmt|comments)$", re.IGNORECASE)
@@ -18,14 +20,9 @@ BRACKETED_ID = re.compile(
 SHORTEST_ID = 6  # a shorter one may be in a name by chance
 
 
-def printable(name: str | Path) -> str:
-    """A file's name as text, even if its bytes are in another encoding than the system's."""
-    return os.fsencode(name).decode(errors="backslashreplace")
-
-
 def base_name(path: Path) -> str:
     """The name that a video shares with the files that were downloaded beside it."""
-    name = printable(path.stem)
+    name = file_name(path.stem)
     if path.suffix.lower() in SUBTITLE_SUFFIXES:
         name = LANGUAGE.sub("", name)
     return SIDECAR.sub("", name).strip() or name
@@ -75,7 +72,7 @@ def match_files(
         place for file, place in places.items() if file.suffix.lower() not in SUBTITLE_SUFFIXES
     }
     for file in files:  # the end of my.cat.srt is no language if there is a my.cat.mp4
-        whole = places[file].with_name(printable(file.stem))
+        whole = places[file].with_name(file_name(file.stem))
         places[file] = whole if whole in taken or whole.name in titles else places[file]
     ids = {place: wanted(place) for place in places.values()}
     videos = {place for file, place in places.items() if file.suffix.lower() in VIDEO_SUFFIXES}
@@ -110,7 +107,7 @@ def one_each(
 
 
 def _place(path: Path) -> Path:
-    return Path(printable(os.path.abspath(path.parent)), base_name(path))  # noqa: PTH100
+    return Path(file_name(os.path.abspath(path.parent)), base_name(path))  # noqa: PTH100
 
 
 def _letters(name: str) -> str:

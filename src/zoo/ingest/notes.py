@@ -8,7 +8,7 @@ from tempfile import TemporaryFile
 import polars as pl
 
 from zoo.files import atomic
-from zoo.ingest.matching import printable
+from zoo.text import file_name
 
 NOTES = "import-notes.csv"
 
@@ -33,7 +33,7 @@ class Notes:
         """Number a table. The stored dataset is -1."""
         if (name, unit) not in self._origins:
             self._origins[name, unit] = len(self._names)
-            self._names.append((printable(name), unit))
+            self._names.append((file_name(name), unit))
         return self._origins[name, unit]
 
     def name(self, origin: int) -> str:
@@ -50,8 +50,8 @@ class Notes:
             self._add(rows.select(pl.col("origin").replace_strict(names), "line"), what)
 
     def file(self, name: str | Path, what: str) -> None:
-        self.first.setdefault(what, printable(name))
-        self._add(pl.DataFrame({"file": [_as_text(printable(name))], "row": [None]}), what)
+        self.first.setdefault(what, file_name(name))
+        self._add(pl.DataFrame({"file": [_as_text(file_name(name))], "row": [None]}), what)
 
     def save(self, dataset: Path) -> None:
         """Replace the list of the import before."""

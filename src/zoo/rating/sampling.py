@@ -110,7 +110,9 @@ def _folders(path: Path) -> Iterator[tuple[Path, str | None]]:
                 rows.setdefault((label, cell.test), path / cell.folder)
         yield from ((folder, label) for (label, _), folder in rows.items())
     elif below := sorted(file.parent for file in path.rglob(PREDICTIONS)):
-        yield from ((folder, None) for folder in below)
+        grids = sorted(file.parent for file in path.rglob(INDEX))  # they also hold superseded runs
+        yield from (found for grid in grids for found in _folders(grid))
+        yield from ((run, None) for run in below if not any(map(run.is_relative_to, grids)))
     else:
         raise UserError(f"{path} holds no run. Give folders that zoo fit, test or predict wrote.")
 

@@ -22,6 +22,7 @@ from zoo.report.records import (
 )
 from zoo.runs.folders import INDEX, METRICS, PREDICTIONS, PROVENANCE, STATE
 from zoo.runs.index import Index, read_index
+from zoo.text import file_name
 
 
 def find_runs(root: Path) -> tuple[list[Run], Index | None]:
@@ -36,7 +37,7 @@ def find_runs(root: Path) -> tuple[list[Run], Index | None]:
     plain = []
     for folder, files in _walk(root):
         name = folder.relative_to(root).as_posix() if folder != root else root.name
-        name = name.encode(errors="replace").decode()  # a file's name need not be Unicode
+        name = file_name(name)
         try:
             if INDEX in files:
                 runs += _cells(folder, read_index(folder), f" [{name}]")

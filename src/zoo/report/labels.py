@@ -7,7 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from zoo.report.records import Run, State, option
-from zoo.runs.folders import BEST, Config
+from zoo.runs.folders import BEST, Config, flat
 
 Settings = dict[str, str]
 UNSET = "None"
@@ -29,7 +29,7 @@ def training_set(config: Config) -> str:
 
 def settings_of(run: Run, training: State | None) -> Settings:
     """The options that decide a run's results, apart from its seed and test set."""
-    settings = dict(_flat(run.config, OF_TEST))
+    settings = dict(_written(run.config, OF_TEST))
     checkpoint = PurePath(run.about.checkpoint or BEST)
     if not training:
         return settings | {"checkpoint": str(checkpoint)}
@@ -38,7 +38,7 @@ def settings_of(run: Run, training: State | None) -> Settings:
         and (run.training / checkpoint.parent.name / checkpoint.name).is_file()
     )
     weights = PurePath(*checkpoint.parts[-2 if in_stage else -1 :]).as_posix()
-    trained = dict(_flat(training.config, OF_TRAINING))
+    trained = dict(_written(training.config, OF_TRAINING))
     changed = {f"{k} in test": v for k, v in settings.items() if trained.get(k, v) != v}
     changed = {key: "nothing" if value == UNSET else value for key, value in changed.items()}
     return settings | trained | changed | {"checkpoint": weights, "data": training.fingerprint}
@@ -68,9 +68,7 @@ def label(runs: Sequence[tuple[Run, Settings]]) -> None:
             run.label = run.about.model + (f" ({', '.join(told)})" if told else "")
 
 
-def _flat(config: Config, wanted: re.Pattern[str], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in config.items():
-        if isinstance(value, dict):
-            yield from _flat(value, wanted, f"{prefix}{key}.")
-        elif wanted.fullmatch(name := f"{prefix}{key}"):
+def _written(config: Config, wanted: re.Pattern[str]) -> Iterator[tuple[str, str]]:
+    for name, value in flat(config):
+        if wanted.fullmatch(name):
             yield name, "+".join(map(str, value)) or UNSET if type(value) is list else str(value)

@@ -37,12 +37,9 @@ def publish(report: Report, folder: Path) -> str:
     """Send the runs that wandb lacks, then create or update the Report. Returns its address."""
     if not mirror.has_login():
         raise UserError(f"wandb is offline or has no login. Run: wandb login\n{AGAIN}")
-    try:
-        import wandb
+    import wandb  # only now that `has_login` has turned its error reports off
 
-        wr = import_module("wandb_workspaces.reports.v2")
-    except ImportError as error:
-        raise UserError(f"--wandb needs: pip install wandb-workspaces\n{AGAIN}") from error
+    wr = import_module("wandb_workspaces.reports.v2")
     try:
         api = wandb.Api()  # fails soon if the server is out of reach, before any run waits for it
         runs, _ = find_runs(folder)

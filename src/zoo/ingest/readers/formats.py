@@ -10,9 +10,10 @@ from zoo.data.headers import NoHeader, Table
 from zoo.data.releases.layouts import RELEASES
 from zoo.errors import UserError
 from zoo.ingest.fields import NAME_COLUMNS, WANTED, Fields
-from zoo.ingest.matching import SUBTITLE_SUFFIXES, VIDEO_SUFFIXES, printable
+from zoo.ingest.matching import SUBTITLE_SUFFIXES, VIDEO_SUFFIXES
 from zoo.ingest.readers import danmaku, records, sheets
 from zoo.registry import MANIFEST
+from zoo.text import file_name
 
 
 def read_delimited(path: Path, fields: Fields) -> Iterator[Table]:
@@ -83,9 +84,9 @@ def read_tables(
     for file in files:
         suffix = file.suffix.lower()
         if suffix in UNREAD:
-            raise UserError(f"zoo does not read {printable(file)}. {UNREAD[suffix]} first.")
+            raise UserError(f"zoo does not read {file_name(file)}. {UNREAD[suffix]} first.")
         if not file.is_file():
-            raise UserError(f"{printable(file)} is not a plain file. Save the data in one.")
+            raise UserError(f"{file_name(file)} is not a plain file. Save the data in one.")
         try:
             if PROFILES.search(file.stem):
                 raise NoHeader(f"{file} holds people's profiles, which zoo does not store.")

@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import EntryNotFoundError
 from PIL import Image
 from safetensors import safe_open
 from torch import Tensor
 
 from zoo.errors import UserError
+from zoo.extras import require
 from zoo.files import read_json
 from zoo.ingest.video.decoding import Picture, Pixels
 from zoo.ingest.video.pretrained import loading
 from zoo.ingest.video.reader import Reader, Result
-from zoo.ingest.video.steps import require
 
 # A model with the files of both libraries is taken as open_clip's.
 CLIP_FILES = ("open_clip_config.json", "open_clip_model.safetensors")
@@ -31,19 +32,19 @@ Transform = Callable[[Image.Image], Tensor]
 def model_files(model: str) -> tuple[Path, Path]:
     """The configuration and the weights in a folder, or downloaded from Hugging Face."""
     with loading("frames", model):
-        local = Path(model).is_dir()
-        folder = Path(model) if local else _download(model, CLIP_FILES[0], TIMM_FILES[0])
-        names = CLIP_FILES if (folder / CLIP_FILES[0]).is_file() else TIMM_FILES
-        folder = folder if local else _download(model, *names)
-        config, weights = (folder / name for name in names)
-        for file in (config, weights):
-            if not file.is_file():
-                raise ValueError(f"it has no {file.name}")
-    return config, weights
+        try:
+            config, weights = _file(model, CLIP_FILES[0]), CLIP_FILES[1]
+        except (FileNotFoundError, EntryNotFoundError):
+            config, weights = _file(model, TIMM_FILES[0]), TIMM_FILES[1]
+        return config, _file(model, weights)
 
 
-def _download(model: str, *files: str) -> Path:
-    return Path(snapshot_download(model, allow_patterns=list(files)))
+def _file(model: str, name: str) -> Path:
+    if not Path(model).is_dir():
+        return Path(hf_hub_download(model, name))
+    if not Path(model, name).is_file():
+        raise FileNotFoundError(f"it has no {name}")
+    return Path(model, name)
 
 
 def weights_digest(model: str) -> str:

@@ -3,11 +3,11 @@
 import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
 from zoo.errors import UserError, unknown_name
+from zoo.extras import require
 
 VERSION = "zoo-1"  # change it whenever a step would give other results for the same label
 LANGUAGES = {"en": "English", "zh": "Simplified Chinese"}
@@ -21,12 +21,6 @@ DEFAULT_MODELS = {
     "transcript": "openai/whisper-large-v3-turbo",
     "description": "Qwen/Qwen3-VL-2B-Instruct",
     "category": CHAT_MODEL,
-}
-EXTRAS = {
-    "video": ("av", "cv2", "timm"),
-    "clip": ("open_clip",),
-    "speech": ("silero_vad", "onnxruntime", "opencc", "noisereduce"),
-    "ocr": ("rapidocr", "onnxruntime"),
 }
 
 
@@ -107,15 +101,6 @@ def make_plan(
 def check_language(language: str | None) -> None:
     if language is not None and language not in LANGUAGES:
         raise unknown_name("language", language, LANGUAGES)
-
-
-def require(extra: str, purpose: str) -> None:
-    """Refuse now, with the install command, if an extra's packages are missing."""
-    if missing := [module for module in EXTRAS[extra] if find_spec(module) is None]:
-        raise UserError(
-            f"{purpose} needs {', '.join(missing)}. In zoo's source folder, run: "
-            f'pip install ".[{extra}]"'
-        )
 
 
 def require_extras(plan: Plan) -> None:
