@@ -96,7 +96,7 @@ def comment(
 
     for remark in notes:
         note(remark)
-    for path in tqdm(files, "Commenting", unit="video", disable=len(files) == 1 or None):
+    for path in tqdm(files, "Commenting", unit="video", leave=False, disable=None):
         try:
             found = extractor(path)
             if found.fault:
@@ -109,7 +109,9 @@ def comment(
             texts = writer.texts(found, title or title_in(path) or "")
             if not texts and not ckpt_path:
                 raise Unreadable("nothing was seen or heard in it. Give a --title")
-            groups = writer.suggest(found, texts, seconds)
+            groups = writer.suggest(
+                found, texts, tqdm(seconds, "Writing", leave=False, disable=None, delay=1)
+            )
             if not any(groups):
                 raise Unreadable("the model gave no usable comment. Try another model or --seed")
         except Unreadable as error:

@@ -1,6 +1,6 @@
 """Comment with a checkpoint, showing it what it was trained on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -100,7 +100,7 @@ class Trained:
         return Context(**shown, progress=progress)
 
     def suggest(
-        self, found: Extracted, texts: Mapping[str, str], seconds: Sequence[float | None]
+        self, found: Extracted, texts: Mapping[str, str], seconds: Iterable[float | None]
     ) -> list[list[Suggestion]]:
         self.model.to(best_device())
         with torch.random.fork_rng(), torch.no_grad():

@@ -1,6 +1,6 @@
 """Comment without training: a chat model reads what was seen and heard in the video."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from zoo.chat.client import Chat
@@ -110,7 +110,7 @@ class ZeroShot:
         return {name: text for name, text in ({"title": title} | found.texts()).items() if text}
 
     def suggest(
-        self, found: Extracted, texts: Mapping[str, str], seconds: Sequence[float | None]
+        self, found: Extracted, texts: Mapping[str, str], seconds: Iterable[float | None]
     ) -> list[list[Suggestion]]:
         own_words = " ".join(text for name, text in texts.items() if name != "description")
         wording = WORDING[self.language or ("zh" if is_chinese(own_words) else "en")]

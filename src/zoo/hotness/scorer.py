@@ -1,9 +1,9 @@
 """Score comments on videos, with statistics and a predictor from a dataset's training split."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import polars as pl
@@ -44,6 +44,12 @@ def stored_text(store: Store, video: int) -> str:
 def with_video_text(comments: pl.DataFrame, store: Store) -> pl.DataFrame:
     about = {video: stored_text(store, video) for video in comments["video"].unique()}
     return comments.with_columns(about=pl.col("video").replace_strict(about))
+
+
+@lru_cache(maxsize=4)
+def _learnt_from(fingerprint: str) -> dict[Any, Any]:
+    """Kept for a process's next tests of that data. On disk, it would have to be pickled."""
+    return {}
 
 
 class Scorer:
@@ -116,12 +122,15 @@ class Scorer:
     @cached_property
     def lexicon(self) -> Lexicon:
         store = self.store
+        if Lexicon in (learnt := _learnt_from(store.manifest.fingerprint)):
+            return cast(Lexicon, learnt[Lexicon])
         videos = store.comments.videos
         rows = np.flatnonzero(store.in_split("train")[videos])
         rows = rows[:: len(rows) // MAX_COMMENTS + 1]
         about = [stored_text(store, video) for video in np.unique(videos[rows])[:MAX_VIDEOS]]
         texts = store.comments.texts.take(rows).to_pylist()
-        return Lexicon(texts, videos[rows].tolist(), list(filter(None, about)))
+        learnt[Lexicon] = lexicon = Lexicon(texts, videos[rows].tolist(), list(filter(None, about)))
+        return lexicon
 
     @cached_property
     def rated(self) -> pl.DataFrame:
@@ -144,7 +153,12 @@ class Scorer:
                     "Rate more comments, or leave out --data.ratings."
                 )
             return None
-        return EngagementPredictor(with_video_text(rated, self.store), self.lexicon, self.embed)
+        # One with an encoder is not kept, as that would hold a device's memory.
+        learnt = {} if self.embed else _learnt_from(self.store.manifest.fingerprint)
+        if (key := (self.role, self.reactions.ratings_digest)) not in learnt:
+            rated = with_video_text(rated, self.store)
+            learnt[key] = EngagementPredictor(rated, self.lexicon, self.embed)
+        return cast(EngagementPredictor, learnt[key])
 
     def _cosines(self, texts: Sequence[str], about: Sequence[str], owners: np.ndarray) -> Values:
         if self.embed:

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from filelock import FileLock
+from tqdm import tqdm
 
 from zoo.errors import UserError
 from zoo.files import atomic, write_json
@@ -19,6 +20,8 @@ from zoo.ingest.video.encoders import Encoder, Frames, weights_digest
 from zoo.ingest.video.keyframes import Keyframes
 from zoo.ingest.video.reader import Reader
 from zoo.ingest.video.steps import Plan
+
+PATIENCE = 3  # seconds until a video gets a progress bar of its own
 
 
 class Extractor:
@@ -60,7 +63,11 @@ class Extractor:
                 readers[name].rows = writing[name].enter_context(partial.open("wb"))
             rate = max(reader.rate for reader in readers.values())
             parts = decode(container, rate, any(reader.hears for reader in readers.values()))
+            progress = files.enter_context(
+                tqdm(desc="This video", unit=" s", leave=False, disable=None, delay=PATIENCE)
+            )
             for part in files.enter_context(read_ahead(parts)):
+                progress.update(int(container.duration) - progress.n)
                 for reader in readers.values():
                     if not isinstance(part, Picture):
                         reader.hear(part)
