@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 import yaml
 from helpers import read_lines, snapshot, tiny_options, weights
-from test_docs import blocks
+from manual import blocks
 
 from zoo.benchmark.grid import read_grid
 from zoo.benchmark.jobs import Job

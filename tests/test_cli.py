@@ -1,29 +1,46 @@
+import os
+import re
+import shlex
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 import torch
 import yaml
-from helpers import RunsCode, read_lines, tiny_flags
+from helpers import RunsCode, read_lines, snapshot, tiny_flags
+from manual import PROJECT, parse_only
 from releases import write_livebot
 
+from zoo import extras
+from zoo.cli import COMMANDS, grids
+from zoo.cli.groups import GROUPS
 from zoo.cli.lightning import ZooCLI
+from zoo.cli.running import EXAMPLES, described
+from zoo.data.manifest import Manifest
+from zoo.errors import UserError
 from zoo.files import read_json
 from zoo.ingest.importer import import_dataset
+from zoo.ingest.video.steps import Step, require_extras
 from zoo.registry import MODELS, recipes
+from zoo.runs.index import Cell, Index
 
 SHORT = "--trainer.max_steps 2 --decoding.max_tokens 4"
+EVERY_COMMAND = [*(name for name in COMMANDS if name != "rate"), "rate export", "rate import"]
 
 
-def test_commands_without_a_model_do_not_import_torch():
+def test_help_and_commands_without_a_model_do_not_import_torch():
     write_livebot("release")
     Path("c.csv").write_text("video_id,text\na,hello")
     script = """
-import sys
-from zoo.cli import main
+import contextlib, sys
+from zoo.cli import COMMANDS, main
 assert main(["--help"]) == main(["list"]) == 0
 assert not {"numpy", "polars", "yaml"} & set(sys.modules)
+for command in COMMANDS:
+    with contextlib.suppress(SystemExit):
+        main([command, "--help"])
 for line in ("import livebot release", "import mine c.csv", "stats livebot", "stats demo"):
     assert main(line.split()) == 0
 assert "torch" not in sys.modules
@@ -119,7 +136,17 @@ def test_print_config_gives_a_file_that_sets_the_same_options(zoo, capsys):
         ("fit --model comheat", "--data"),
         ("fit --data tiny", "--model"),
         ("fit --model comheat --data tiny --config smal", "unknown config"),
-        ("fit --model comheat --data tiny --model.widht 3", "widht"),
+        ("fit --data tiny --config frnn/smal", "Did you mean 'frnn/small'"),
+        ("benchmark cross-datset", "Did you mean 'cross-dataset'"),
+        ("fit --model frnn --data tiny --model.widht 3", "Did you mean --model.width?"),
+        ("fit --model frnn --data tiny --max_steps 3", "Did you mean --trainer.max_steps?"),
+        ("fit --model frnn --data tiny --trainer.batch_size 3", "Did you mean --data.batch_size?"),
+        ("fit --model frnn --data tiny --model.width wide", "--model.width takes a whole number"),
+        ("fit --model frnn --data tiny --data.without [frame]", "Did you mean 'frames'"),
+        ("evaluate a --hotness.varaint paper", "Did you mean --hotness.variant?"),
+        ("evaluate a --hotness.variant", "needs a value"),
+        ("evaluate a --hotness.weights [0,0,0,1]", "cannot be negative"),
+        ("report runs --rule pmii", "Did you mean 'pmi'"),
         ("fit --model comheat --data tiny --data.batch_size 0", "at least 1"),
         ("fit --model frnn --data tiny --model.learning_rate 0", "above 0"),
         ("fit --model unified-transformer --data tiny --model.heads 7", "7 heads"),
@@ -162,7 +189,117 @@ def test_comments_stay_text_in_the_terminal(zoo):
     assert "\x1b" not in printed
 
 
-def test_a_models_options_are_explained_by_its_short_name(zoo, capsys):
-    with pytest.raises(SystemExit):
-        zoo("fit --model.help klvcg")
-    assert "mask_share" in capsys.readouterr().out
+def help_of(zoo, capsys, line):
+    with suppress(SystemExit):
+        return zoo(line).out
+    return capsys.readouterr().out
+
+
+@pytest.mark.parametrize("command", EVERY_COMMAND)
+def test_help_is_short_and_its_examples_parse(zoo, capsys, monkeypatch, command):
+    monkeypatch.setenv("COLUMNS", "80")
+    printed = help_of(zoo, capsys, f"{command} --help")
+    assert len(printed.splitlines()) <= 45
+    examples = printed.partition("\nexample:\n")[2].splitlines()
+    assert examples
+    Path("my-grid.yaml").write_text("models: [frnn]")
+    for _, *words in map(str.split, examples):
+        assert " ".join(words).startswith(command)
+        parse_only(zoo, words)
+    for group in re.findall(r"--(\w+)\.help", printed):
+        assert (
+            len(re.findall(rf"--{group}\.\w+", help_of(zoo, capsys, f"{command} --{group}.help")))
+            > 3
+        )
+
+
+def test_the_help_of_fit_has_every_option_outside_the_groups():
+    flags = ZooCLI("fit", ["--model", "random", "--data", "demo"]).parser._option_string_actions
+    names = {re.split(r"[.+:]", flag)[0] for flag in flags} - {"-c", "--print_shtab"}
+    assert names == {*described("fit").flags, *(f"--{group}" for group in GROUPS)}
+
+
+@pytest.mark.parametrize("line", ["--model.help klvcg", "--model klvcg --model.help"])
+def test_a_models_options_are_explained_by_its_short_name(zoo, capsys, line):
+    assert "mask_share" in help_of(zoo, capsys, f"fit {line}")
+
+
+@pytest.mark.parametrize("command", EVERY_COMMAND)
+def test_a_mistyped_option_gets_the_right_one(zoo, command):
+    needed = {"list": "", "demo": "", "export": "a b"}.get(command, "a")
+    needed = "--model random --data demo" if command in EXAMPLES else needed
+    assert "Did you mean --json?" in zoo.error(f"{command} {needed} --jsoon")
+
+
+@pytest.mark.parametrize("launcher", ["TORCHELASTIC_RUN_ID", "SLURM_STEP_NUM_TASKS"])
+@pytest.mark.parametrize("line", ["demo", "benchmark demo"])
+def test_a_grid_refuses_to_run_once_for_each_process(zoo, monkeypatch, launcher, line):
+    monkeypatch.setenv(launcher, "2")
+    assert "Start it once" in zoo.error(line)
+    assert not list(Path().iterdir())
+
+
+def test_an_interrupted_demo_resumes_in_its_folder_and_a_finished_one_stays(zoo, monkeypatch):
+    chosen = []
+    monkeypatch.setattr(grids, "benchmark", lambda grid, out, options: chosen.append(out.name))
+    zoo("demo")
+    for status in ("pending", "finished"):
+        Index("demo", "", cells=[Cell("a", "a", None, "demo", 0, status)]).write(Path("runs/demo"))
+        zoo("demo")
+    assert chosen == ["demo", "demo", "demo-2"]
+
+
+def test_an_interrupted_import_leaves_the_dataset_as_it_was(zoo, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    Path("a.csv").write_text("video_id,text\na,hello")
+    Path("b.csv").write_text("video_id,text\nb,again")
+    zoo("import mine a.csv")
+    before = snapshot("data")
+    with monkeypatch.context() as patch:
+        patch.setattr(Manifest, "write", interrupt)  # the last step
+        outcome = zoo.attempt("import mine b.csv")
+    assert outcome.code == 130 and "as it was" in outcome.err
+    assert before.items() <= snapshot("data").items()
+    assert zoo.json("import mine b.csv")["comments"] == 2
+
+
+def test_an_import_names_video_files_that_got_no_comments(zoo):
+    Path("c.csv").write_text("video_id,text\nfirst,hello")
+    for name in ("first.mp4", "second.mp4"):
+        Path(name).touch()
+    printed = zoo("import mine c.csv first.mp4 second.mp4").out
+    assert re.search(r"without comments: 1 .*second.mp4", printed)
+
+
+def test_a_terminal_shows_downloads_but_no_other_bar_of_hugging_face():
+    script = """
+import sys
+from zoo import cli
+cli.main, sys.argv, sys.stderr.isatty, sys.exit = print, ["zoo", "fit"], lambda: True, print
+cli.run()
+from huggingface_hub.utils import are_progress_bars_disabled
+from transformers.utils.logging import is_progress_bar_enabled
+assert not is_progress_bar_enabled() and not are_progress_bars_disabled("huggingface_hub.http_get")
+"""
+    os.environ.pop("HF_HUB_DISABLE_PROGRESS_BARS", None)
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+@pytest.mark.parametrize(
+    ("package", "wanted"),
+    [
+        ("/a clone/src/zoo", ["--editable", "/a clone[ocr]"]),
+        ("/env/site-packages/zoo", ["video-comment-zoo[ocr]"]),
+    ],
+)
+def test_a_missing_extra_names_its_install_command(monkeypatch, package, wanted):
+    monkeypatch.setattr(extras, "PACKAGE", Path(package))
+    monkeypatch.setattr(extras, "find_spec", lambda name: None if name == "rapidocr" else name)
+    require_extras({"frames": Step()})
+    with pytest.raises(UserError, match="needs rapidocr") as refusal:
+        require_extras({"captions": Step()})
+    command = shlex.split(str(refusal.value).splitlines()[-1])
+    assert command == [sys.executable, "-m", "pip", "install", *wanted]
+    assert extras.EXTRAS.keys() == PROJECT["optional-dependencies"].keys() - {"all", "dev"}

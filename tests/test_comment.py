@@ -25,7 +25,7 @@ from films import (
 from helpers import tiny_flags
 from hypothesis import given
 from hypothesis import strategies as st
-from test_docs import blocks
+from manual import blocks
 
 from zoo.comment import Comment, Comments, comment
 from zoo.comment.formats import MARK, as_ass, as_csv, as_json, as_xml

@@ -8,7 +8,7 @@ import pytest
 import torch
 import transformers
 from helpers import read_lines, write_lines
-from test_docs import blocks
+from manual import blocks
 
 from zoo.files import read_json
 from zoo.metrics.text.learned import BertScore

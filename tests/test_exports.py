@@ -7,10 +7,13 @@ import shutil
 import sys
 import zipfile
 from datetime import UTC, datetime
+from decimal import Decimal
 from pathlib import Path
 from xml.sax.saxutils import escape
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 from helpers import snapshot, write_lines
@@ -286,6 +289,36 @@ def test_ass_text_comes_back(tmp_path_factory, text):
     written = text.replace("{", r"\{").replace("}", r"\}")
     path = save(tmp_path_factory.getbasetemp() / "a.ass", ASS + event("0:00:01.00", written))
     assert read_texts(danmaku.read_ass, path) == [text]
+
+
+@pytest.mark.parametrize(
+    ("key", "column", "field", "expected"),
+    [
+        ("video_id", pa.array([12.0]), "video_id", "12"),
+        ("video_id", pa.array([123456789.0], pa.float32()), None, "rounded the ids"),
+        ("video_id", pa.array([9300000000000001.0]), None, "rounded the ids"),
+        ("text", pa.array([float("nan")]), None, "hold no comments"),
+        ("text", pa.array([b"\xff"]).view(pa.string()), None, "not whole Parquet"),
+        ("likes", pa.array([Decimal("3.000")], pa.decimal256(50, 3)), "likes", "3"),
+        ("progress", pa.array([1500], pa.duration("ms")), "time", "1.5"),
+        ("time", pa.array([1500], pa.time32("ms")), "time", "1.5"),
+        (
+            "date",
+            pa.array([10**9], pa.timestamp("s", "+05:30")),
+            "posted_at",
+            "2001-09-09 01:46:40",
+        ),
+        ("other", pa.array([10**15], pa.timestamp("ms")), "text", "好"),
+    ],
+)
+def test_parquet_types_keep_their_meaning(zoo, key, column, field, expected):
+    pq.write_table(pa.table({"video_id": ["v"], "text": ["好"], key: column}), "a.parquet")
+    if field is None:
+        assert expected in zoo.error("import mine a.parquet")
+        return
+    zoo("import mine a.parquet")
+    store = open_dataset("mine")
+    assert str((store.videos[0] | store.table("comments").to_pylist()[0])[field]) == expected
 
 
 def test_livebots_raw_download(zoo):

@@ -184,6 +184,16 @@ def test_the_grader_never_learnt_from_a_video_that_the_training_predictor_did(sc
     assert graded | trained == set(np.flatnonzero(grader.reactions.store.in_split("train")))
 
 
+def test_a_predictor_is_fitted_once_for_its_data_role_and_ratings(scorers):
+    grader = scorers["tiny-hot"]
+    store = grader.store
+    assert Scorer(Reactions(store)).predictor is grader.predictor
+    ratings = grader.reactions.of(grader.reactions.sample).select("video", "text", "engagement")
+    others = [Scorer(Reactions(store), role="training"), Scorer(Reactions(store, ratings))]
+    assert all(other.predictor not in (None, grader.predictor) for other in others)
+    assert scorers["tiny"].lexicon is not grader.lexicon
+
+
 @pytest.mark.parametrize("encoder", [False, True])
 def test_the_predictor_is_fooled_by_neither_reach_nor_age(encoder):
     """Only "wow" earns likes. "first" is posted early, and "big" under videos with a wide reach."""

@@ -18,6 +18,7 @@ from zoo.files import read_json, write_json
 from zoo.rating.agreement import alpha
 from zoo.rating.study import CRITERIA, Study
 from zoo.rating.weights import fit_weights
+from zoo.runs.index import Cell, Index
 from zoo.text import units
 
 FOLDER = Path("ratings")
@@ -68,6 +69,14 @@ def test_sheets_are_blind_shuffled_and_repeatable(zoo, runs):
     assert all(row["nearby"] for row in sheets[0])
     zoo("rate export runs --clips 6 --out again")
     assert sorted(snapshot("again").values()) == sorted(snapshot(FOLDER).values())
+
+
+def test_a_benchmark_below_the_folder_gives_only_its_current_cells(zoo, runs):
+    for name in ("current", "superseded"):
+        shutil.copytree("runs/odd", f"runs/grid/{name}")
+    cell = Cell("Row", "odd", None, "tiny", 0, "finished", folder="current")
+    Index("grid", "", cells=[cell]).write(Path("runs/grid"))
+    assert zoo.json("rate export runs")["systems"] == ["Row", "long", "odd", "human"]
 
 
 def test_a_workbook_holds_comments_as_text(zoo, runs):

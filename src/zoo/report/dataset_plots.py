@@ -8,7 +8,7 @@ from typing import Any
 import matplotlib as mpl
 import polars as pl
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, StrMethodFormatter
 
 from zoo.data.distributions import Distributions
 from zoo.files import atomic
@@ -74,8 +74,9 @@ def _engagement(found: Distributions) -> Figure | None:
     axes.set(xlabel="Comments stored for the video", ylabel="Most on one comment")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    narrow = found.videos["comments"].to_numpy().max() < 10
-    axes.xaxis.set_minor_formatter(StrMethodFormatter("{x:g}" if narrow else ""))
+    axes.xaxis.set_minor_formatter(StrMethodFormatter(""))
+    if (ends := axes.get_xlim())[1] < 1000 * ends[0]:  # powers of ten would be too few
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.set_title("The best comment of a video, by its number of comments")
     figure.legend(loc="outside lower center", ncols=2, frameon=False)
     return figure

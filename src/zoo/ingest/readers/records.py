@@ -1,6 +1,7 @@
 """Tables whose values have types: JSON, JSON Lines, yt-dlp's .info.json, and Parquet."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
@@ -16,11 +17,12 @@ from zoo.data.headers import HEADER_ROWS, NoHeader, Table, cells_table, headers_
 from zoo.data.text_files import Lines, check_size, encoding_of, read_text
 from zoo.errors import UserError
 from zoo.ingest.fields import NAME_COLUMNS, WANTED, Fields
+from zoo.ingest.tables import READERS
 
 Record = Mapping[str, Any]
 Numbered = Sequence[tuple[int, Record]]
 BATCH_ROWS = 100_000
-EXACT = 2**53  # a float above this has lost digits
+EXACT = {16: 2**11, 32: 2**24, 64: 2**53}  # a float of so many bits has lost digits above this
 INFO = {
     "video_id": "id",
     "title": "title",
@@ -178,8 +180,8 @@ def _table(name: str, records: Numbered, headers: Mapping[str, str], unit: str) 
             return "\n".join(map(str, value))
         if isinstance(value, list | dict):
             raise _nested(name, field, headers[field])
-        if isinstance(value, float) and abs(value) > EXACT:
-            return f"{value:.5E}"
+        if isinstance(value, float):
+            return _float_text(value, EXACT[64])
         return None if value is None else str(value)
 
     def batches() -> Iterator[pl.DataFrame]:
@@ -191,6 +193,15 @@ def _table(name: str, records: Numbered, headers: Mapping[str, str], unit: str) 
             yield cells_table(rows, list(headers))
 
     return Table(name, headers, batches, unit)
+
+
+def _float_text(value: float, exact: int) -> str | None:
+    """A column of whole numbers with gaps is often saved as floats, with NaN for the gaps."""
+    if math.isnan(value):
+        return None
+    if abs(value) > exact:
+        return f"{value:.9E}"  # as a spreadsheet rounds, which is refused for an id
+    return str(int(value) if value.is_integer() else value)
 
 
 def _nested(name: str | Path, field: str, key: str) -> UserError:
@@ -207,7 +218,9 @@ def read_parquet(path: Path, fields: Fields) -> Iterator[Table]:
         try:
             with path.open("rb") as file:
                 parquet = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-                yield from parquet.iter_batches(rows, columns=columns)
+                for batch in parquet.iter_batches(rows, columns=columns):
+                    batch.validate(full=True)
+                    yield batch
         except (pa.ArrowException, OSError) as error:
             raise UserError(f"{path} is not whole Parquet ({error}). Export it again.") from error
 
@@ -218,7 +231,10 @@ def read_parquet(path: Path, fields: Fields) -> Iterator[Table]:
             first += len(batch)
 
     if (head := next(read(HEADER_ROWS), None)) is not None:
-        headers = _headers(str(path), head.schema.names, head.to_pylist(), fields)
+        columns = dict(zip(head.schema.names, map(_column, head.columns), strict=True))
+        readable = (key for key, own in columns.items() if not _is_opaque(own))
+        sample = pl.DataFrame({key: columns[key].cast(pl.String, strict=False) for key in readable})
+        headers = _headers(str(path), head.schema.names, sample.to_dicts(), fields)
         yield Table(str(path), headers, batches, "row")
 
 
@@ -227,16 +243,31 @@ def _typed_cells(
 ) -> pl.DataFrame:
     cells = {"line": pl.int_range(first, first + len(rows), eager=True)}
     for field, key in headers.items():
-        column = pl.Series(rows[key])
+        column = _column(rows[key], unit_ms=1 if field == "time_ms" else 1000)
         if column.dtype == pl.List(pl.String) and field == "knowledge":
             column = column.list.join("\n")
         elif column.dtype.is_nested():
             raise _nested(path, field, key)
-        elif isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
-            column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        elif column.dtype == pl.Duration:
-            column = column.dt.total_milliseconds() / 1000
-        elif column.dtype == pl.Binary:
+        elif _is_opaque(column):
             raise UserError(f"{path}: {key!r} holds bytes. Save it as text.")
+        elif column.dtype.is_float() and field not in READERS:  # those take floats, and faster
+            exact = EXACT[rows[key].type.bit_width]
+            texts = [None if x is None else _float_text(x, exact) for x in column.to_list()]
+            column = pl.Series(texts, dtype=pl.String)
         cells[field] = column.cast(pl.String)
     return pl.DataFrame(cells)
+
+
+def _column(values: pa.Array | pa.ChunkedArray, unit_ms: int = 1000) -> pl.Series:
+    """Arrow writes dates, in UTC, and decimals as text: polars lacks some zones and widths."""
+    if pa.types.is_duration(values.type):
+        return pl.Series(values).dt.total_milliseconds() / unit_ms
+    if pa.types.is_timestamp(values.type):
+        values = values.cast(pa.timestamp(values.type.unit))
+    if pa.types.is_decimal(values.type):
+        return pl.Series(values.cast(pa.string())).str.replace(r"\.0+$", "")
+    return pl.Series(values.cast(pa.string()) if pa.types.is_temporal(values.type) else values)
+
+
+def _is_opaque(column: pl.Series) -> bool:
+    return column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Extension)

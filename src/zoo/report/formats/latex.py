@@ -74,6 +74,8 @@ def _table(table: Table) -> Iterator[str]:
 
 def _rows(table: Table, rows: Sequence[Row]) -> str:
     lines = [r"\toprule", " & ".join(map(escape, table.columns.values())) + r" \\", r"\midrule"]
+    if table.kind != "scores":
+        lines.append(r"\endhead")  # these may run over several pages
     for row in rows:
         if row.opens_group and row is not rows[0]:
             lines.append(r"\addlinespace")
