@@ -48,7 +48,7 @@ def results(out):
 @pytest.fixture(autouse=True)
 def no_report(monkeypatch):
     """The demo's test has one written."""
-    monkeypatch.setattr("zoo.cli.benchmark.write_report", lambda out, show: out / "page")
+    monkeypatch.setattr("zoo.cli.grids.write_report", lambda out, show: out / "page")
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -71,8 +72,8 @@ def test_all_steps_share_one_pass_and_imported_text_stays(zoo, frames, opened, m
     chat = ScriptedChat(monkeypatch, lambda text, _: "Food." if "pan" in text else "No idea")
     models = f"--use transcript={tiny_whisper(Path('ear'))}"
     models += f" --use description={tiny_describer(Path('eye'))}"
-    with pytest.warns(UserWarning, match="malformed answer"):
-        out = zoo(f"extract mine --steps all {frames} {models}").out
+    _, out, err = astuple(zoo(f"extract mine --steps all {frames} {models}"))
+    assert "warning: a call to the chat model failed: malformed answer.\n" in err
     assert opened == ["v0", "v1", "v2"]
     assert "keep their imported transcript: 1" in out and "no theme was found: 1" in out
     store = open_dataset("mine")

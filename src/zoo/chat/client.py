@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from zoo.cache import Cache, key_of
 from zoo.chat.messages import KEY_VARIABLE, Backend, Failure, Prompt, Request
 from zoo.errors import UserError
+from zoo.quiet import progress
 
 Answer = TypeVar("Answer")
 THINKING = re.compile(r"<think>.*?(</think>|$)", re.DOTALL)
@@ -95,7 +96,8 @@ class Chat:
         self.counts["cached"] += len(answers)
         new = {key: asked for key, asked in zip(keys, requests, strict=True) if key not in answers}
         waiting = list(new)
-        for number, reply in self.backend.answer(list(new.values())):
+        replies = self.backend.answer(list(new.values()))
+        for number, reply in progress(replies, f"Asking {self.model}", len(new)):
             if isinstance(reply, Failure):
                 self._failed(reply.reason)
             elif not (text := THINKING.sub("", reply).strip().encode(errors="ignore")):

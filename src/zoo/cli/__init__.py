@@ -8,6 +8,7 @@ from importlib import import_module
 
 import zoo
 from zoo.errors import UserError, unknown_name
+from zoo.quiet import one_line_warnings
 
 COMMANDS = {
     "list": ("names", "Name the models, datasets, recipes and grids"),
@@ -56,7 +57,8 @@ def main(arguments: Sequence[str]) -> int:
         if command in ("-h", "--help", "--version"):
             print(zoo.__version__ if command == "--version" else HELP)
         elif command in COMMANDS:
-            import_module(f"zoo.cli.{COMMANDS[command][0]}").main(command, rest)
+            with one_line_warnings():
+                import_module(f"zoo.cli.{COMMANDS[command][0]}").main(command, rest)
         else:
             raise unknown_name("command", command, COMMANDS)
     except BrokenPipeError:

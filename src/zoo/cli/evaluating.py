@@ -1,7 +1,5 @@
 """`zoo evaluate`."""
 
-import sys
-import warnings
 from pathlib import Path
 
 from zoo.cli.common import Parser, print_json
@@ -23,11 +21,7 @@ def main(command: str, arguments: list[str]) -> None:
     outputs = read_outputs(options.file)
     store = variant_of(open_dataset(options.data), None) if options.data else None
     chat = options.chat if options.chat.model else None
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        scores = score_outputs(outputs, store, options.text, options.hotness, chat)
-    for message in dict.fromkeys(str(warning.message) for warning in caught):
-        print(f"warning: {message}", file=sys.stderr)
+    scores = score_outputs(outputs, store, options.text, options.hotness, chat)
     counts = {"clips": len(outputs), "comments": sum(len(output.comments) for output in outputs)}
     if options.json:
         about = {"variants": scores.variants, "absent": scores.absent}

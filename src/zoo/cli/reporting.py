@@ -1,7 +1,6 @@
 """`zoo report`."""
 
 import sys
-import warnings
 from contextlib import redirect_stdout
 from pathlib import Path
 
@@ -48,8 +47,7 @@ def main(command: str, arguments: list[str]) -> None:
     if options.wandb:
         from zoo.report.weights_and_biases import publish
 
-        with redirect_stdout(sys.stderr), warnings.catch_warnings():
-            warnings.showwarning = lambda said, *_: print(f"warning: {said}", file=sys.stderr)
+        with redirect_stdout(sys.stderr):
             places["wandb"] = publish(report, options.folder)
         if not options.json:
             print(f"W&B Report: {places['wandb']}")

@@ -17,6 +17,7 @@ from zoo.ingest.matching import VIDEO_SUFFIXES, title_in
 from zoo.ingest.video.steps import CHAT_MODEL, Step, check_language, make_plan, require_extras
 from zoo.nn.decoding import Decoding
 from zoo.nn.pretrained import best_device
+from zoo.quiet import progress
 
 MAX_COMMENTS = 100  # for one video or second
 Paths = str | Path | Iterable[str | Path]
@@ -109,9 +110,7 @@ def comment(
             texts = writer.texts(found, title or title_in(path) or "")
             if not texts and not ckpt_path:
                 raise Unreadable("nothing was seen or heard in it. Give a --title")
-            groups = writer.suggest(
-                found, texts, tqdm(seconds, "Writing", leave=False, disable=None, delay=1)
-            )
+            groups = writer.suggest(found, texts, progress(seconds, "Writing"))
             if not any(groups):
                 raise Unreadable("the model gave no usable comment. Try another model or --seed")
         except Unreadable as error:

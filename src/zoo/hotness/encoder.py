@@ -9,6 +9,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from zoo.cache import Cache, key_of
 from zoo.nn.pretrained import NO_REMOTE_CODE, best_device, loading, weights_digest
+from zoo.quiet import quiet_transformers
 
 MAX_TOKENS = 128
 MAX_CHARACTERS = 1000
@@ -19,7 +20,10 @@ class SentenceEncoder:
     """Unit vectors: the mean of an encoder's last states, as in sentence-transformers."""
 
     def __init__(self, name: str) -> None:
-        with loading("sentence encoder", name, "Without one, character TF-IDF is used."):
+        with (
+            loading("sentence encoder", name, "Without one, character TF-IDF is used."),
+            quiet_transformers(),
+        ):
             self.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
             self.model = AutoModel.from_pretrained(name, **NO_REMOTE_CODE).eval()
         self.digest = weights_digest(self.model.get_input_embeddings().parameters())

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
-from tqdm import tqdm
 
 from zoo.data.headers import NoHeader, Table, plain
 from zoo.data.manifest import WHOLE_VIDEO, ContextRecipe, Kind
@@ -30,6 +29,7 @@ from zoo.ingest.privacy import masked
 from zoo.ingest.readers.formats import files_in, read_tables
 from zoo.ingest.readers.subtitles import read_transcript
 from zoo.ingest.tables import STAND_IN, Incoming, latest
+from zoo.quiet import progress
 
 TABLES = "tables"
 
@@ -82,7 +82,7 @@ class Exports:
             numbers = {video_id: number for number, video_id in enumerate(videos["video_id"])}
             numbers |= {key: numbers[video_id] for key, video_id in stand_ins.items()}
             parts = merged_parts(incoming, self.earlier, numbers)
-            for part in tqdm(parts, "Merging", unit=" parts", leave=False, disable=None, delay=1):
+            for part in progress(parts, "Merging"):
                 comments.add(finish(part))
         recipe = WHOLE_VIDEO if kind == "hot" else ContextRecipe()
         videos = assign_splits(videos, comments)

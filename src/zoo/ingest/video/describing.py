@@ -12,9 +12,10 @@ from transformers import AutoModelForImageTextToText
 
 from zoo.ingest.video.decoding import Picture
 from zoo.ingest.video.keyframes import Keyframes
-from zoo.ingest.video.pretrained import load_pretrained, loading, quiet
+from zoo.ingest.video.pretrained import load_pretrained, loading
 from zoo.ingest.video.reader import Result
 from zoo.ingest.video.steps import Step
+from zoo.quiet import quiet_transformers
 
 DESCRIBED = 4  # keyframes of a video
 LONGEST_SIDE = 512
@@ -45,7 +46,7 @@ class Describer:
 
     @torch.inference_mode()
     def __call__(self, images: list[Image.Image]) -> list[str]:
-        with quiet():
+        with quiet_transformers():
             start = self.processor.tokenizer.bos_token
             inputs = self.processor(
                 text=[self.prompt] * len(images),

@@ -20,8 +20,7 @@ from zoo.ingest.video.encoders import Encoder, Frames, weights_digest
 from zoo.ingest.video.keyframes import Keyframes
 from zoo.ingest.video.reader import Reader
 from zoo.ingest.video.steps import Plan
-
-PATIENCE = 3  # seconds until a video gets a progress bar of its own
+from zoo.quiet import PATIENCE
 
 
 class Extractor:

@@ -8,6 +8,7 @@ import torch
 
 from zoo.errors import UserError
 from zoo.nn import pretrained
+from zoo.quiet import quiet_transformers
 
 
 @contextmanager
@@ -26,7 +27,7 @@ def load_pretrained(kind: Any, model: str, device: torch.device) -> tuple[Any, A
     """A transformers processor and network, in bfloat16 if the device has instructions for it."""
     from transformers import AutoProcessor
 
-    with quiet():
+    with quiet_transformers():
         processor = AutoProcessor.from_pretrained(model, trust_remote_code=False)
         network, report = kind.from_pretrained(
             model,
@@ -45,16 +46,3 @@ def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-
-
-@contextmanager
-def quiet() -> Iterator[None]:
-    """Hold back transformers' advice to programmers, which `generate` repeats on every call."""
-    from transformers.utils import logging
-
-    level = logging.get_verbosity()
-    logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(level)

@@ -11,9 +11,10 @@ from opencc import OpenCC
 from transformers import WhisperForConditionalGeneration
 
 from zoo.ingest.video.decoding import SAMPLE_RATE, Samples
-from zoo.ingest.video.pretrained import load_pretrained, loading, quiet
+from zoo.ingest.video.pretrained import load_pretrained, loading
 from zoo.ingest.video.reader import Reader, Result
 from zoo.ingest.video.steps import Step
+from zoo.quiet import quiet_transformers
 
 WINDOW = 30 * SAMPLE_RATE  # what Whisper hears at once
 CHINESE = ("<|zh|>", "<|yue|>")
@@ -53,7 +54,7 @@ class Whisper:
         mels = processor(samples, sampling_rate=SAMPLE_RATE, return_tensors="pt").input_features
         heard = network.get_encoder()(mels.to(self.device, network.dtype))
         options, language = {}, ""
-        with quiet():
+        with quiet_transformers():
             if getattr(network.generation_config, "is_multilingual", False):
                 token = int(network.detect_language(encoder_outputs=heard))
                 language = processor.tokenizer.convert_ids_to_tokens(token)

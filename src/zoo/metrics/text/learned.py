@@ -1,20 +1,20 @@
 """BERTScore (Zhang et al., 2020) and BLEURT (Sellam et al., 2020), from named checkpoints."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer, logging
+from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
 from zoo.errors import UserError
 from zoo.metrics.resampling import Values
 from zoo.metrics.text.options import TextOptions
 from zoo.nn.pretrained import NO_REMOTE_CODE, best_device, loading, weights_digest
+from zoo.quiet import quiet_transformers
 
 MAX_TOKENS = 512
 TEXTS_PER_PASS = 64
@@ -35,18 +35,6 @@ TUNED_LAYERS = {
 }
 
 
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Without a report on unused heads, and without moving the run's random state."""
-    level = logging.get_verbosity()
-    logging.set_verbosity_error()
-    try:
-        with torch.random.fork_rng(devices=[]):
-            yield
-    finally:
-        logging.set_verbosity(level)
-
-
 class Learned:
     """Scores comments against references with a pretrained model.
 
@@ -56,7 +44,8 @@ class Learned:
     variant: str
 
     def __init__(self, label: str, checkpoint: str, architecture: Any, unused: str = "") -> None:
-        with loading(f"{label} checkpoint", checkpoint), _quietly():
+        same_draws = torch.random.fork_rng(devices=[])  # loading must not move the run's seed
+        with loading(f"{label} checkpoint", checkpoint), quiet_transformers(), same_draws:
             self.tokenizer = AutoTokenizer.from_pretrained(checkpoint, trust_remote_code=False)
             self.model, report = architecture.from_pretrained(
                 checkpoint, dtype=torch.float32, output_loading_info=True, **NO_REMOTE_CODE

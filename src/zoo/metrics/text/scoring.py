@@ -14,6 +14,7 @@ from zoo.metrics.text.meteor import meteor
 from zoo.metrics.text.names import NO_CHECKPOINT, TOKENS, VARIANTS
 from zoo.metrics.text.options import TextOptions
 from zoo.metrics.text.rouge import rouge_l
+from zoo.quiet import progress
 from zoo.text import units
 
 if TYPE_CHECKING:
@@ -74,7 +75,8 @@ class TextScorer:
         if any(isinstance(own, str) for own in (*comments, *references)) or not all(references):
             raise ValueError("each clip needs a list of comments, and a list with a reference")
         found = []
-        for own, wanted, video in zip(comments, references, videos, strict=True):
+        clips = zip(comments, references, videos, strict=True)
+        for own, wanted, video in progress(clips, "Scoring", len(videos)):
             learned = {
                 name: float(metric(own or [""], wanted).max(axis=1).mean())
                 for name, metric in self.learned.items()
