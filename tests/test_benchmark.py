@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 import yaml
 from helpers import read_lines, snapshot, tiny_options, weights
-from test_docs import blocks
+from manual import blocks
 
 from zoo.benchmark.grid import read_grid
 from zoo.benchmark.jobs import Job
@@ -48,7 +48,7 @@ def results(out):
 @pytest.fixture(autouse=True)
 def no_report(monkeypatch):
     """The demo's test has one written."""
-    monkeypatch.setattr("zoo.cli.benchmark.write_report", lambda out, show: out / "page")
+    monkeypatch.setattr("zoo.cli.grids.write_report", lambda out, show: out / "page")
 
 
 @pytest.fixture
