@@ -142,6 +142,12 @@ def free_port():
         return server.getsockname()[1]
 
 
+def child_environment():
+    paths = [str(Path(__file__).parent), *filter(None, [os.environ.get("PYTHONPATH")])]
+    own = {"PYTHONPATH": os.pathsep.join(paths), "OMP_NUM_THREADS": "1"}
+    return os.environ | own | {"GLOO_SOCKET_IFNAME": LOOPBACK, "NCCL_SOCKET_IFNAME": LOOPBACK}
+
+
 def stop(process):
     process.terminate()
     try:
@@ -152,9 +158,7 @@ def stop(process):
 
 def run_together(commands, environments, seconds=600):
     """Each command's stdout. If one fails or time runs out, all are stopped."""
-    paths = [str(Path(__file__).parent), *filter(None, [os.environ.get("PYTHONPATH")])]
-    shared = os.environ | {"PYTHONPATH": os.pathsep.join(paths), "OMP_NUM_THREADS": "1"}
-    shared |= {"GLOO_SOCKET_IFNAME": LOOPBACK, "NCCL_SOCKET_IFNAME": LOOPBACK}
+    shared = child_environment()
     logs = [(Path(f"{n}.out"), Path(f"{n}.err")) for n in range(len(commands))]
     with ExitStack() as held:
         started = []

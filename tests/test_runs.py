@@ -1,6 +1,5 @@
 import json
 import logging
-import os
 import signal
 import subprocess
 import sys
@@ -12,6 +11,7 @@ import pytest
 import torch
 from helpers import TINY, read_lines, snapshot, tiny_flags, tiny_model, weights
 from lightning import Callback, Trainer
+from processes import child_environment
 from torch.testing import assert_close
 from toy import TwoStages
 
@@ -30,9 +30,7 @@ QUIET = {"enable_progress_bar": False, "accelerator": "cpu"}
 def shell(line, **environment):
     return subprocess.run(
         [sys.executable, "-m", "zoo", *line.split(), "--trainer.accelerator", "cpu"],
-        env=os.environ
-        | {"PYTHONPATH": str(Path(__file__).parent), "OMP_NUM_THREADS": "1"}
-        | environment,
+        env=child_environment() | environment,
         capture_output=True,
         text=True,
         timeout=300,
@@ -222,6 +220,17 @@ def test_every_model_runs_in_bf16(zoo, name, precision):
     found = zoo.json(f"{line} --data.max_clips 2 --trainer.precision {precision}")
     assert read_json(Path(found["folder"], "provenance.json"))["precision"] == precision
     assert found["balanced/lists"] == 2
+
+
+def test_fused_adam_gets_clipped_gradients_in_mixed_precision(tiny):
+    class Look(Callback):
+        def on_train_batch_end(self, trainer, model, *_):
+            assert trainer.optimizers[0].defaults["fused"]
+            norms.append(torch.nn.utils.get_total_norm([p.grad for p in model.parameters()]))
+
+    norms, options = [], {"max_steps": 1, "precision": "bf16-mixed", "gradient_clip_val": 1e-3}
+    fit(TwoStages(), tiny, trainer=QUIET | options | {"callbacks": [Look()]}, test=False)
+    assert norms == pytest.approx([1e-3] * 2, rel=1e-3)
 
 
 def test_the_python_interface_hides_lightnings_notices(tiny):

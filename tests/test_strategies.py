@@ -12,9 +12,9 @@ from helpers import TINY, read_lines, tiny_flags, tiny_model
 from lightning.pytorch.strategies import ModelParallelStrategy
 from processes import STEPS, carry_out, free_port, on_slurm_nodes, run_together, uneven_seed
 
+from zoo import extras
 from zoo.errors import UserError
 from zoo.files import read_json
-from zoo.runs.sharding import zero
 from zoo.runs.trainers import new_trainer
 
 pytestmark = pytest.mark.usefixtures("tiny")
@@ -173,8 +173,8 @@ def test_a_strategy_that_cannot_work_is_refused_with_the_remedy(monkeypatch):
 
     for strategy in ("fsdp_cpu_offload", "deepspeed_stage_3_offload", ModelParallelStrategy()):
         assert "--trainer.strategy fsdp2" in refusal(strategy=strategy)
-    monkeypatch.setattr(zero, "find_spec", lambda _: None)
-    assert "video-comment-zoo[deepspeed]" in refusal(strategy="deepspeed_stage_3")
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
+    assert "[deepspeed]" in refusal(strategy="deepspeed_stage_3")
     with pytest.raises(UserError, match="4-bit weights cannot be sharded"):
         tiny_model("comheat", backbone="any", backbone_precision="4-bit").frozen_backbone()
     os.environ.update(TORCHELASTIC_RUN_ID="job", WORLD_SIZE="2", RANK="0", LOCAL_RANK="0")

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from importlib.util import find_spec
 from typing import Any, Literal
 
 import torch
@@ -14,6 +13,7 @@ from trl import ModelConfig, get_quantization_config
 
 from zoo.comheat.packing import ATTENTION, continue_prompts, encode_prompts
 from zoo.errors import UserError
+from zoo.extras import require
 from zoo.nn.pretrained import NO_REMOTE_CODE, loading, weights_digest
 from zoo.nn.ragged import Ragged
 from zoo.nn.tokenizer import Tokenizer
@@ -110,8 +110,7 @@ def digests(lm: Any, precision: Precision) -> dict[str, str | None]:
 def _weight_options(precision: Precision) -> dict[str, Any]:
     if precision != "4-bit":
         return {"dtype": precision}
-    if find_spec("bitsandbytes") is None:
-        raise UserError("4-bit loading needs an extra: pip install 'video-comment-zoo[quantized]'")
+    require("quantized", "4-bit loading")
     config = ModelConfig(dtype="bfloat16", load_in_4bit=True, use_bnb_nested_quant=True)
     # Weights are quantised where they land, so each process names its own GPU.
     rank = os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_LOCALID") or 0

@@ -9,7 +9,6 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, Literal, cast
 
 import torch
@@ -18,6 +17,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from zoo.errors import UserError
+from zoo.extras import require
 from zoo.nn.processes import touch_weights
 from zoo.runs.sharding.strategy import Sharded, frozen_linear
 
@@ -33,8 +33,7 @@ class ZeRO(Sharded):
     """
 
     def __init__(self, stage: Literal[2, 3] = 2, **options: Any) -> None:
-        if find_spec("deepspeed") is None:
-            raise UserError("DeepSpeed needs an extra: pip install 'video-comment-zoo[deepspeed]'")
+        require("deepspeed", "this strategy")
         super().__init__(**options)
         self.shards_backbone = stage == 3
         self.engine: Any = None
