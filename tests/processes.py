@@ -29,7 +29,7 @@ from zoo.files import write_json
 from zoo.nn.decoding import Decoding
 from zoo.runs import checkpointer
 from zoo.runs.evaluation import evaluate
-from zoo.runs.loading import constructor_options, load_model
+from zoo.runs.loading import load_model
 from zoo.runs.training import fit
 
 DATA = {
@@ -129,7 +129,7 @@ def carry_out(out, trainer, name=None, model=(), data=(), stop_in=None, checkpoi
 
     if checkpoint:
         return call(evaluate, load_model(checkpoint), Watch(out))
-    model = constructor_options(type(tiny_model(name)), {"dropout": 0.0}) | dict(model)
+    model = {key: 0.0 for key in tiny_model(name).hparams if key.endswith("dropout")} | dict(model)
     with patch.multiple(sft, GAP_INTERVAL=2, GAP_CLIPS=1):
         if stop_in:
             with patch.object(checkpointer, "SECONDS_BETWEEN_SAVES", 0), pytest.raises(Interrupted):
