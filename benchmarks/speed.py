@@ -9,6 +9,7 @@ dropout. With --scale, zoo alone runs on batches that many times larger, and mem
 
 import sys
 from copy import deepcopy
+from itertools import cycle
 from pathlib import Path
 
 import torch
@@ -26,6 +27,7 @@ from timing import (
 from torch import nn
 
 from zoo.data.batch import Batch
+from zoo.echo.model import Echo
 from zoo.generative import GenerativeModel
 from zoo.nn.decoding import Decoding
 from zoo.nn.linear import Linear
@@ -37,9 +39,13 @@ import plain
 GREEDY = Decoding("greedy", max_tokens=20)
 SIZES = {"train": 64, "rank": 16, "generate": 64}  # comments, clips and clips in a batch
 SLOW_ON_A_CPU = {
+    "echo": SIZES | {"rank": 1},
     "comheat": {"train": 16, "rank": 1, "generate": 8},
-    "matching-transformer": {"train": 16, "rank": 1},
+    "matching-transformer": {"train": 16, "rank": 1, "generate": 1},
 }
+# Matching generates by ranking. Echo's loss has no per-comment form, and its oracle needs a CPU.
+NO_PLAIN = {("matching-transformer", "generate"), ("echo", "train"), ("echo", "generate")}
+NO_PLAIN |= {("echo", "rank")} if ON_GPU else set()
 
 
 def fast_scores(model, batch):
@@ -83,7 +89,8 @@ def worker(job, model, is_plain=False, bfloat16=False):
     scores = plain_scores if is_plain else fast_scores
     model.train(job == "train")
     if job == "train":
-        return stepper(model, lambda batch: -scores(model, batch).mean(), bfloat16)
+        loss = None if isinstance(model, Echo) else lambda batch: -scores(model, batch).mean()
+        return stepper(model, loss, bfloat16)
 
     @torch.no_grad()
     def answer(batch):
@@ -117,19 +124,22 @@ def measure(name, arguments):
     model.decoding = GREEDY
     stock = None if arguments.scale else with_stock_layers(model)
     for job, size in (SIZES if ON_GPU else SLOW_ON_A_CPU.get(name, SIZES)).items():
-        if job not in arguments.job or (job == "generate" and not hasattr(model, "likelihood")):
+        if job not in arguments.job:
             continue
         data.batch_size = data.clips_per_batch = size = size * (arguments.scale or 1)
         loader = data.train_dataloader() if job == "train" else data.test_dataloader()
-        batches = first(loader, arguments.repeats + 1)
-        batches = [batch for batch in batches if job == "train" or len(batch.contexts) == size]
+        whole = (batch for batch in loader if job == "train" or len(batch.contexts) == size)
+        batches = first(cycle(whole), arguments.repeats + 1)
         peak_gigabytes()
         if arguments.scale:
-            seconds, _ = timed(worker(job, model), batches * (2 // len(batches) or 1))
+            seconds, _ = timed(worker(job, model), batches)
             yield job, size, f"{seconds:.3g}", f"{peak_gigabytes():.1f}"
             continue
         fast, ours = timed(worker(job, model), batches)
         half, _ = timed(worker(job, model, bfloat16=True), batches)
+        if (name, job) in NO_PLAIN:
+            yield job, size, "", f"{fast:.3g}", f"{half:.3g}", "", ""
+            continue
         slow, theirs = timed(worker(job, stock, is_plain=True), batches)
         seconds = (f"{value:.3g}" for value in (slow, fast, half))
         yield job, size, *seconds, f"{slow / fast:.1f}×", difference(ours[-1], theirs[-1])

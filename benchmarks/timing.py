@@ -71,8 +71,7 @@ def untrained(name, data, dropout=True, **options):
     model = import_class(model_class_path(name))(**options)
     model.adapt(data)
     use_fast_linear(model)
-    if name == "klvcg":
-        model.begin(model.stages[-1])
+    model.begin(model.stages[-1 if name == "klvcg" else 0])
     if not dropout:
         disable_dropout_in_model(model)
     return model.to(DEVICE)

@@ -9,6 +9,7 @@ import math
 from contextlib import contextmanager
 from functools import cache
 
+import plain_echo
 import torch
 from torch.nn.functional import cosine_similarity, multi_head_attention_forward
 from torch.nn.utils.rnn import pad_sequence
@@ -358,7 +359,7 @@ def log_likelihood(model, batch):
 
 def scores(model, batch):
     """(C,) the summed log-probability of each comment, or the model's own score."""
-    own = {"MatchingTransformer": matching_scores}
+    own = {"MatchingTransformer": matching_scores, "Echo": plain_echo.scores}
     return own.get(type(model).__name__, log_likelihood)(model, batch)
 
 

@@ -88,7 +88,7 @@ class NeverWaits(Callback):
 @pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
 def test_a_training_step_never_waits_for_the_gpu(name, precision, tiny):
     model = tiny_model(name)
-    stages = [stage.name for stage in model.stages if stage.ranks]  # the others sample
+    stages = [stage.name for stage in model.stages if stage.name not in ("reward", "rl")]  # sample
     options = {"max_steps": 4, "precision": precision, "callbacks": [NeverWaits()]}
     fit(model, tiny, trainer=options | {"accelerator": "cuda"}, stages=stages, test=False)
     assert model.global_step == 4
