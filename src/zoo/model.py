@@ -355,7 +355,7 @@ class CommentModel(LightningModule):
         self._seed(batch.clips[0].index)
         return Answers({}, self.suggest(batch.contexts))
 
-    def on_test_batch_end(self, *_: Any) -> None:
+    def on_test_batch_end(self, *_: Any, **__: Any) -> None:
         self.catch_up()  # not in the step: the evaluator's judge may use the backbone too
 
     on_predict_batch_end = on_test_batch_end

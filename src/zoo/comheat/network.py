@@ -147,7 +147,7 @@ class Network(GenerativeModel[Prompts]):
         if self.backbone_precision == "4-bit":
             raise UserError(
                 "4-bit weights cannot be sharded. Use --model.backbone_precision bfloat16, or "
-                "--trainer.strategy ddp or deepspeed_stage_2."
+                "--trainer.strategy ddp."
             )
         bases = {f"{name}.base_layer": layer.base_layer for name, layer in self._adapted.items()}
         frozen = [

@@ -17,11 +17,12 @@ class Launch:
     """The processes that the Trainer's options ask for. Later Trainers find them connected."""
 
     def __init__(self, options: TrainerOptions) -> None:
-        self._strategy: Any = new_trainer(options, Path()).strategy
-        self.is_first: bool = self._strategy.is_global_zero
+        trainer = new_trainer(options, Path())
+        self._strategy: Any = trainer.strategy
+        self.is_first: bool = trainer.is_global_zero
         # Spawned processes live only inside a Trainer's call, so until then there is one.
         lasting = getattr(self._strategy, "_start_method", None) == "popen"
-        self._processes: int = self._strategy.world_size if lasting else 1
+        self._processes: int = trainer.world_size if lasting else 1
 
     def agree(self, decide: Callable[[], Decision]) -> Decision:
         """Run `decide` in the first process while the others wait. All get its result or error."""
