@@ -56,7 +56,10 @@ def sensed(senses, context):
 @torch.no_grad()
 def vector(model, text):
     rows = [row for gram in held(text, 2) if (row := row_of(model.lexicon, gram))]
-    return model.associations.grams.weight[rows].sum(dim=0) / max(1, len(rows)) ** 0.5
+    said = model.associations.grams.weight[rows].sum(dim=0) / max(1, len(rows)) ** 0.5
+    if model.meanings:
+        said += 2 * model.associations.meanings(said.new_tensor(model.meanings([text])[0]))
+    return said
 
 
 def association(first, second):
@@ -90,6 +93,7 @@ def score(model, context, comment):
         cosine = lexical_cosine(lexicon, text, comment)
         longer = math.log(len(own) / len(places(text)))
         likeness = [2 * cosine, 2 * cosine**0.5, 2 * (text == comment), longer, abs(longer)]
+        likeness.append(4 * np.dot(*model.meanings([text, comment])) if model.meanings else 0)
         likeness.append(4 * association(vector(model, text), candidate))
         by_text = by_text + (ranker.text(tensor(likeness)) + ranker.roles.weight[role]).relu()
 

@@ -6,6 +6,7 @@ import numpy as np
 import plain_echo
 import pytest
 import torch
+from backbones import save_backbone
 from helpers import assert_same_with_gradients, tiny_model
 from torch.testing import assert_close
 
@@ -13,14 +14,15 @@ from zoo.data.batch import INPUTS, Batch, Context, Nearby
 from zoo.echo import grams, writer
 from zoo.echo.associations import FOLDS
 from zoo.echo.lexicon import MIN_VIDEOS, Lexicon
+from zoo.echo.model import FLUENCY_WEIGHT
 from zoo.echo.negatives import Group, Negatives
 from zoo.errors import UserError
 from zoo.model import objective
 from zoo.nn.decoding import Decoding
-from zoo.nn.tree import Nodes, Tree
-from zoo.runs.loading import load_weights, read_checkpoint
+from zoo.nn.tree import Nodes
+from zoo.runs.loading import load_model, load_weights, read_checkpoint
 from zoo.runs.training import fit
-from zoo.testing import TOLERANCE, Subject
+from zoo.testing import TOLERANCE, Subject, a_checkpoint_round_trip_is_exact
 
 BUSY = Context(
     nearby=(Nearby("快看橘猫出镜了", -1), Nearby("哈哈哈哈", 2), Nearby("Cute CAT 233", -9)),
@@ -54,13 +56,15 @@ def test_the_writer_matches_the_plain_version(subject, monkeypatch):
     monkeypatch.setattr(writer, "MAX_CONTEXT_TOKENS", 20)
     model, batch, tokenizer = subject.model, subject.batch, subject.model.tokenizer
     sequences = tokenizer.encode_comments(batch.texts, model.max_comment_tokens)
-    tree = Tree.of(sequences, batch.owners, tokenizer.start, len(batch.contexts), model.device)
     expected = [
         plain_echo.next_log_probs(model, batch.contexts[owner], ids[:-1])[range(len(ids)), ids]
         for owner, ids in zip(batch.owners, sequences, strict=True)
     ]
-    found = model.writer.log_probs(batch.contexts, tree)
+    found = model.writer.log_probs(batch.contexts, model.writer.tree(batch))
     assert_same_with_gradients(model, found, torch.cat(expected))
+    with torch.no_grad():
+        means = [float(own.mean()) for own in expected]
+        assert model.writer.fluency(batch) == pytest.approx(means, abs=1e-3)
 
 
 @torch.no_grad()
@@ -145,13 +149,16 @@ def test_an_encoder_learns_nothing_from_the_videos_that_it_judges(subject):
     assert (moved > 0).tolist() == [True, False, True, True]
 
 
+@torch.no_grad()
 def test_the_best_draft_that_is_no_copy_comes_first(subject, monkeypatch):
     model, drafts = subject.model, ["快看橘猫出镜了", "好困", "来了", "好困", "想养一只"]
     monkeypatch.setattr(model.writer, "write", lambda contexts, options: [drafts])
     model.decoding = Decoding(n=4)
     [[*fresh, last]] = model.generate([BUSY])
     assert last == "快看橘猫出镜了"
-    assert model.match(Batch([BUSY], [fresh])).diff().max() < 0
+    batch = Batch([BUSY], [fresh])
+    merits = model.match(batch).numpy() + FLUENCY_WEIGHT * model.writer.fluency(batch)
+    assert np.diff(merits).max() < 0
 
 
 def test_a_checkpoint_brings_its_own_lexicon_in_either_precision(tiny):
@@ -162,6 +169,18 @@ def test_a_checkpoint_brings_its_own_lexicon_in_either_precision(tiny):
     load_weights(other, read_checkpoint(run / "best.ckpt"))
     batch = Batch([BUSY], [ECHOES])
     assert_close(other.eval().score(batch), model.eval().score(batch))
+
+
+def test_a_sentence_encoder_is_read_and_must_be_the_checkpoints_own(tmp_path):
+    encoder = save_backbone("qwen3")
+    subject = Subject(lambda: tiny_model("echo", encoder=encoder), tmp_path)
+    model, batch = subject.model, Batch([BUSY, Context()], [ECHOES, ["来了"]])
+    assert_same_with_gradients(model, model.match(batch), plain_echo.scores(model, batch))
+    objective(model.loss(batch).values()).backward()
+    assert model.associations.meanings.weight.grad.any()
+    a_checkpoint_round_trip_is_exact(subject)
+    with pytest.raises(UserError, match="was not trained with"):
+        load_model(tmp_path / "model.ckpt", encoder=save_backbone("llama", hidden_size=16))
 
 
 @pytest.mark.parametrize("option", [{"drafts": 0}, {"gram_dropout": 1.0}])

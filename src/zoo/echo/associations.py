@@ -48,13 +48,17 @@ class Vectors(NamedTuple):
 class Associations(nn.Module):
     """FOLDS encoders side by side. Each sums a vector for each known n-gram of a text.
 
+    With a sentence encoder, it adds a projection of the text's meaning.
     Encoder k never trains on the videos of fold k, so on those it is as wrong as on new videos.
     """
 
-    def __init__(self, grams: int, features: KnownFeatures, width: int, dropout: float) -> None:
+    def __init__(
+        self, grams: int, meaning_size: int, features: KnownFeatures, width: int, dropout: float
+    ) -> None:
         super().__init__()
         self.dropout = dropout
         self.grams = nn.EmbeddingBag(grams, FOLDS * width, mode="sum")
+        self.meanings = nn.Linear(meaning_size, FOLDS * width, False) if meaning_size else None
         self.periods = nn.Embedding(PERIODS + 1, FOLDS * width)
         self.senses = Senses(features, FOLDS * width)
         self.trust = nn.Parameter(torch.full((FOLDS, len(SIGNALS)), 0.2))
@@ -71,6 +75,8 @@ class Associations(nn.Module):
             to_device(sizes.cumsum() - sizes, device),
             dropout(weights, self.dropout, noisy and self.training).to(self.trust.dtype),
         )
+        if self.meanings and reading.meanings is not None:
+            texts = texts + 2 * self.meanings(to_device(reading.meanings, device).to(texts.dtype))
         candidates, texts = texts.split([reading.candidates, len(reading.owners)])
         periods = self.periods(to_device(np.array(list(map(period, reading.contexts))), device))
         said = periods.index_add(0, to_device(reading.owners, device), texts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from zoo.data.batch import SIGNALS, TEXT_INPUTS, Batch, Context
 from zoo.data.datamodule import CommentData
 from zoo.echo.associations import FOLDS, Associations
 from zoo.echo.lexicon import Lexicon
+from zoo.echo.meanings import Meanings
 from zoo.echo.negatives import Group, Negatives, groups_of
 from zoo.echo.ranker import Pairs, Ranker
 from zoo.echo.reading import Reading, shown
@@ -23,7 +25,8 @@ from zoo.nn.ragged import to_device
 from zoo.suggestions import COPIED
 from zoo.text import copied_share
 
-SAME_VIDEO_WEIGHT = 1.0
+SAME_VIDEO_WEIGHT = 0.3
+FLUENCY_WEIGHT = 2.0  # the ranker has seen human comments only, so it does not mind garbled ones
 RANK = Stage("rank", 40, 2500, batch_size=512, gradient_clip=1.0, monitor="val/videos")
 WRITE = Stage("write", 20, 4000, batch_size=128, gradient_clip=1.0, patience=3, ranks=False)
 
@@ -32,6 +35,8 @@ class Echo(CommentModel):
     """Echo, zoo's own model. It ranks with a network over matches, and writes with a pointer.
 
     Args:
+        encoder: A pretrained sentence encoder for the ranker, by hub name or folder. It stays
+            frozen, and outside the checkpoint.
         width: Size of each dual encoder's vectors.
         lexicon_size: At most this many 1- and 2-grams have vectors.
         gram_dropout: Share of a text's n-grams that the dual encoders miss in training.
@@ -52,6 +57,7 @@ class Echo(CommentModel):
 
     def __init__(
         self,
+        encoder: str | None = None,
         width: int = 128,
         lexicon_size: int = 25_000,
         gram_dropout: float = 0.3,
@@ -72,15 +78,23 @@ class Echo(CommentModel):
             raise UserError("gram_dropout and dropout are shares: from 0 to below 1.")
         self.width, self.lexicon_size, self.gram_dropout = width, lexicon_size, gram_dropout
         self.writer_width, self.dropout, self.drafts = writer_width, dropout, drafts
-        self.max_comment_tokens = max_comment_tokens
+        self.encoder, self.max_comment_tokens = encoder, max_comment_tokens
+
+    @cached_property
+    def meanings(self) -> Meanings | None:
+        return Meanings(self.encoder) if self.encoder else None
 
     def adapt(self, data: CommentData) -> None:
+        if self.meanings:
+            self.meanings.fit(data.training_texts())
         self.lexicon = Lexicon.of_training(data, self.lexicon_size)
         super().adapt(data)
 
     def build(self) -> None:
-        grams = len(self.lexicon)
-        self.associations = Associations(grams, self.features, self.width, self.gram_dropout)
+        grams, meaning = len(self.lexicon), len(self.meanings.centre) if self.meanings else 0
+        self.associations = Associations(
+            grams, meaning, self.features, self.width, self.gram_dropout
+        )
         self.ranker = Ranker(grams)
         self.writer = Writer(
             self.tokenizer, self.features, self.writer_width, self.dropout, self.max_comment_tokens
@@ -96,7 +110,7 @@ class Echo(CommentModel):
             return {"tokens": self.writer.loss(batch)}
         mine = groups_of(batch)
         negatives = Negatives(mine, self._whole_batch(mine, batch))
-        reading = Reading(batch.contexts, negatives.texts, self.lexicon)
+        reading = Reading(batch.contexts, negatives.texts, self.lexicon, self.meanings)
         rows, columns = negatives.needed()
         found = self._scores(reading, Pairs(rows, columns, negatives.encoders))
         cells = to_device(rows * reading.candidates + columns, self.device)
@@ -113,7 +127,7 @@ class Echo(CommentModel):
         numbers: dict[str, int] = {}
         columns = np.array([numbers.setdefault(t, len(numbers)) for t in batch.texts], np.int64)
         encoders = np.full((len(batch.contexts), FOLDS), 1 / FOLDS, dtype=np.float32)
-        reading = Reading(batch.contexts, list(numbers), self.lexicon)
+        reading = Reading(batch.contexts, list(numbers), self.lexicon, self.meanings)
         return self._scores(reading, Pairs(batch.owners, columns, encoders))
 
     @torch.no_grad()
@@ -122,12 +136,13 @@ class Echo(CommentModel):
 
     @torch.no_grad()
     def generate(self, contexts: Sequence[Context]) -> list[list[str]]:
-        """The drafts that rank best, with copies of the context last."""
+        """The drafts that rank and read best, with copies of the context last."""
         wanted = self.decoding
         drafts = 1 if wanted.strategy == "greedy" else max(wanted.n, self.drafts)
         groups = self.writer.write(contexts, replace(wanted, n=drafts))
         groups = [list(dict.fromkeys(texts)) for texts in groups]
-        scores = iter(self.match(Batch(contexts, groups)).tolist())
+        batch = Batch(contexts, groups)
+        scores = iter(self.match(batch).cpu().numpy() + FLUENCY_WEIGHT * self.writer.fluency(batch))
         chosen = []
         for context, texts in zip(contexts, groups, strict=True):
             sources = [text for _, text in shown(context)]
@@ -138,8 +153,11 @@ class Echo(CommentModel):
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
         checkpoint["lexicon"] = self.lexicon.state()
+        checkpoint["meanings"] = self.meanings and self.meanings.state()
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if self.meanings:
+            self.meanings.load(checkpoint["meanings"])
         saved = Lexicon.of_state(checkpoint["lexicon"])
         self.is_built = self.is_built and len(saved) == len(self.lexicon)
         self.lexicon = saved

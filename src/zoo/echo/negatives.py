@@ -34,7 +34,9 @@ def groups_of(batch: Batch) -> list[Group]:
     moments: Sequence[Any] = batch.moments
     places = [(*moment, moment[1] % FOLDS) for moment in moments]
     places = places or [(0, row, 0, NO_FOLD) for row in range(len(batch.contexts))]
-    return [Group._make((*place, texts)) for place, texts in zip(places, batch.comments, strict=True)]
+    return [
+        Group._make((*place, texts)) for place, texts in zip(places, batch.comments, strict=True)
+    ]
 
 
 class Negatives:

@@ -64,7 +64,7 @@ class Ranker(nn.Module):
         nn.init.zeros_(self.habits.weight)
         self.unit = nn.Sequential(nn.Linear(4 * KNOWN_ORDERS + 2, HIDDEN), _network(HIDDEN, HIDDEN))
         self.echo, self.echo_out = nn.Linear(4 * ORDERS + 1, HIDDEN), _network(HIDDEN, POOLED)
-        self.roles, self.text = nn.Embedding(ROLES, POOLED), nn.Linear(6, POOLED)
+        self.roles, self.text = nn.Embedding(ROLES, POOLED), nn.Linear(7, POOLED)
         nn.init.zeros_(self.roles.weight)
         self.style = nn.Linear(HIDDEN, HIDDEN)
         evidence = 2 * POOLED + VIEWS + 5
@@ -121,6 +121,7 @@ class Ranker(nn.Module):
         pair, text = expand((counts.cumsum() - counts)[pairs.contexts], counts[pairs.contexts])
         candidate = pairs.candidates[pair]
         cosine = reading.cosines()[text, candidate]
+        meant = COSINE_SCALE * reading.meaning_cosines()[text, candidate]
         numbers = {own: number for number, own in enumerate(reading.texts)}
         names = np.array([numbers[own] for own in reading.texts])
         same = names[reading.candidates + text] == names[candidate]
@@ -129,7 +130,9 @@ class Ranker(nn.Module):
         )
         heard = _heard(vectors.cosines(vectors.texts), pairs.encoders[reading.owners])
         associated = _take(heard.flatten(), text * reading.candidates + candidate)
-        lexical = _columns(like, 2 * cosine, 2 * np.sqrt(cosine), 2 * same, longer, abs(longer))
+        lexical = _columns(
+            like, 2 * cosine, 2 * np.sqrt(cosine), 2 * same, longer, abs(longer), meant
+        )
         found = self.text(torch.cat([lexical, COSINE_SCALE * associated[:, None]], dim=1))
         found = found + self.roles(to_device(reading.roles[text], like.device))
         texts = _columns(like, np.maximum(counts, 1)[pairs.contexts])

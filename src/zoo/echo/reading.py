@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from zoo.data.batch import VIDEO_TEXTS, Context
 from zoo.echo.grams import Grams, sums
 from zoo.echo.lexicon import KNOWN_ORDERS, Lexicon
+from zoo.echo.meanings import Meanings
 from zoo.nn.ragged import Indices
 
 REACH = 3  # seconds; comments further away share one role
@@ -34,10 +35,15 @@ class Reading:
         owners: (M,) the context of each shown text, and `roles` its role.
         counts: (B,) how many texts each context shows.
         rows: (U,) the lexicon's row for each of `grams.keys`.
+        meanings: (C + M, E) from the sentence encoder, if the model has one.
     """
 
     def __init__(
-        self, contexts: Sequence[Context], candidates: Sequence[str], lexicon: Lexicon
+        self,
+        contexts: Sequence[Context],
+        candidates: Sequence[str],
+        lexicon: Lexicon,
+        meanings: Meanings | None,
     ) -> None:
         found = [list(shown(context)) for context in contexts]
         self.contexts, self.candidates, self.lexicon = contexts, len(candidates), lexicon
@@ -47,6 +53,7 @@ class Reading:
         self.roles = np.array([role for own in found for role, _ in own], dtype=np.int64)
         self.grams = Grams(self.texts)
         self.rows = lexicon.rows(self.grams.keys)
+        self.meanings = meanings(self.texts) if meanings else None
 
     @cached_property
     def short_grams(self) -> csr_array:
@@ -66,6 +73,12 @@ class Reading:
         unit = (weighted / norms[:, None]).tocsr()
         unit.eliminate_zeros()
         return np.asarray((unit[self.candidates :] @ unit[: self.candidates].T).toarray())
+
+    def meaning_cosines(self) -> NDArray[np.float32]:
+        """(M, C) the same between their meanings; zeros without a sentence encoder."""
+        if self.meanings is None:
+            return np.zeros((len(self.owners), self.candidates), dtype=np.float32)
+        return self.meanings[self.candidates :] @ self.meanings[: self.candidates].T
 
     def echoes(self) -> NDArray[np.int16]:
         """(B, 2, U) how many nearby comments, and how many other texts, hold each n-gram."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from zoo.data.batch import SIGNALS, Batch, Context
@@ -128,11 +129,20 @@ class Writer(nn.Module):
         copied = torch.where(offered == to_device(tree.targets[:, None], device), 0.0, NEVER)
         return torch.logsumexp(shares + torch.cat([spelt[:, None], copied], dim=1), dim=1)
 
-    def loss(self, batch: Batch) -> Loss:
+    def tree(self, batch: Batch) -> Tree:
         sequences = self.tokenizer.encode_comments(batch.texts, self.max_tokens)
         start, device = self.tokenizer.start, self.trust.device
-        tree = Tree.of(sequences, batch.owners.tolist(), start, len(batch.contexts), device)
+        return Tree.of(sequences, batch.owners.tolist(), start, len(batch.contexts), device)
+
+    def loss(self, batch: Batch) -> Loss:
+        tree = self.tree(batch)
         return Loss(-self.log_probs(batch.contexts, tree).sum(), len(tree.targets))
+
+    def fluency(self, batch: Batch) -> NDArray[np.float64]:
+        """(C,) the mean log-probability of each comment's tokens."""
+        tree = self.tree(batch)
+        log_probs = self.log_probs(batch.contexts, tree).cpu().numpy()
+        return np.bincount(tree.comments, log_probs) / np.bincount(tree.comments)
 
     def next_log_probs(self, memory: Memory, nodes: Nodes) -> Tensor:
         """(N, V) for the token after each node."""
