@@ -69,7 +69,7 @@ def association(first, second):
 def score(model, context, comment):
     ranker, lexicon, tensor = model.ranker, model.lexicon, model.ranker.direct.weight.new_tensor
     texts, own = list(shown(context)), places(comment)
-    sides = [[held(t) for role, t in texts if (role >= COMMENT_ROLES) == side] for side in (0, 1)]
+    sides = [[held(t) for role, t in texts if role >= first] for first in (0, COMMENT_ROLES)]
     shown_places = sum(len(places(text)) for _, text in texts)
 
     def common(place):
@@ -81,8 +81,8 @@ def score(model, context, comment):
         last = at == len(own) - 1
         repeated = any(earlier[0] == place[0] for earlier in own[:at])
         following = [0] * 4 if last else common(own[at + 1])
-        unit = ranker.unit(tensor([*common(place), *following, repeated, math.log(len(own)) - 2]))
-        units.append(unit + ranker.habits.weight[row_of(lexicon, place[0])])
+        described = [*common(place), *following, repeated, math.log(len(own)) - 2]
+        units.append(ranker.unit(tensor(described)))
         if not last and any(place[0] in text for side in sides for text in side):
             counts = [sum(g in t for t in side) for g in place + own[at + 1] for side in sides]
             found = ranker.echo(tensor([*map(math.log1p, counts), math.log(shown_places / 40)]))
@@ -104,7 +104,7 @@ def score(model, context, comment):
         by_context = [
             *(4 * association(view, candidate) for view in views),
             *((v.view(FOLDS, -1).norm(dim=1) + 0.1).log().mean() for v in (said, candidate)),
-            *(math.log1p(len(some)) - 1 for some in (context.nearby, context.knowledge, texts)),
+            math.log1p(len(texts)) - 1,
         ]
     evidence = torch.cat([by_unit.asinh(), by_text / max(1, len(texts)), tensor(by_context)])
     style = ranker.style(torch.stack(units).relu().mean(dim=0))

@@ -65,7 +65,7 @@ class Echo(CommentModel):
         dropout: float = 0.1,
         drafts: int = 8,
         max_comment_tokens: int = 64,
-        learning_rate: float = 0.007,
+        learning_rate: float = 0.01,
         weight_decay: float = 0.1,
         warmup_steps: int = 20,
         schedule: Schedule = "linear",
@@ -95,7 +95,7 @@ class Echo(CommentModel):
         self.associations = Associations(
             grams, meaning, self.features, self.width, self.gram_dropout
         )
-        self.ranker = Ranker(grams)
+        self.ranker = Ranker()
         self.writer = Writer(
             self.tokenizer, self.features, self.writer_width, self.dropout, self.max_comment_tokens
         )

@@ -54,20 +54,20 @@ def _sum(values: Tensor, owners: Indices, count: int) -> Tensor:
 class Ranker(nn.Module):
     """A small network over three kinds of evidence: by unit, by shown text, and by context.
 
-    It sees how common and how similar things are, and hardly what they say. So it has little to
+    It sees how common and how similar things are, and not what they say. So it has little to
     memorise, and carries over to other videos.
     """
 
-    def __init__(self, grams: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.habits = nn.Embedding(grams, HIDDEN)
-        nn.init.zeros_(self.habits.weight)
         self.unit = nn.Sequential(nn.Linear(4 * KNOWN_ORDERS + 2, HIDDEN), _network(HIDDEN, HIDDEN))
         self.echo, self.echo_out = nn.Linear(4 * ORDERS + 1, HIDDEN), _network(HIDDEN, POOLED)
         self.roles, self.text = nn.Embedding(ROLES, POOLED), nn.Linear(7, POOLED)
+        # A title then counts as a comment does, unless training shows some and finds otherwise.
         nn.init.zeros_(self.roles.weight)
+        nn.init.zeros_(self.echo.weight[:, 1::2])
         self.style = nn.Linear(HIDDEN, HIDDEN)
-        evidence = 2 * POOLED + VIEWS + 5
+        evidence = 2 * POOLED + VIEWS + 3
         self.direct, self.mix = nn.Linear(evidence, 1), nn.Linear(evidence, HIDDEN)
         self.out = _network(HIDDEN, HIDDEN, 1)
 
@@ -97,15 +97,14 @@ class Ranker(nn.Module):
         common = np.log1p(reading.lexicon.counts[rows]).reshape(-1, 2 * KNOWN_ORDERS) / 4 - 1
         following = np.roll(common, -1, axis=0) * ~grams.is_end[places, None]
         length = np.log(grams.sizes[grams.texts[places]]) - 2
-        described = self.unit(_columns(like, common, following, grams.repeats()[places], length))
-        states: Tensor = described + self.habits(to_device(rows[:, 0].copy(), like.device))
+        states: Tensor = self.unit(_columns(like, common, following, grams.repeats()[places], length))
         return states
 
     def by_unit(self, reading: Reading, units: Tensor, pairs: Pairs) -> Tensor:
         """(P, POOLED) over the candidate's units that the context has too: in how long runs."""
         grams, echoes = reading.grams, reading.echoes()
         pair, place = expand(grams.starts[pairs.candidates], grams.sizes[pairs.candidates] - 1)
-        echoed = echoes[pairs.contexts[pair], :, grams.ids[place, 0]].any(axis=1)
+        echoed = echoes[pairs.contexts[pair], 0, grams.ids[place, 0]] > 0
         pair, place = pair[echoed], place[echoed]
         context = pairs.contexts[pair]
         around = np.concatenate([grams.ids[place], grams.ids[place + 1]], axis=1)
@@ -139,7 +138,7 @@ class Ranker(nn.Module):
         return _sum(found.relu(), pair, len(pairs.contexts)) / texts
 
     def by_context(self, reading: Reading, vectors: Vectors, pairs: Pairs) -> Tensor:
-        """(P, VIEWS + 5) the dual encoders' cosines, how sure they are, and what is shown."""
+        """(P, VIEWS + 3) the dual encoders' cosines, how sure they are, and how much is shown."""
         cosines = _heard(vectors.cosines(vectors.contexts), pairs.encoders[:, None])
         cells = pairs.contexts * reading.candidates + pairs.candidates
         associated = _take(cosines.transpose(1, 2).flatten(0, 1), cells)
@@ -151,8 +150,7 @@ class Ranker(nn.Module):
                 (vectors.candidates, pairs.candidates),
             )
         )
-        amounts = np.log1p([(len(c.nearby), len(c.knowledge)) for c in reading.contexts])
-        amounts = np.column_stack([amounts, np.log1p(reading.counts)])[pairs.contexts] - 1
+        amounts = np.log1p(reading.counts[pairs.contexts]) - 1
         return torch.cat([COSINE_SCALE * associated, *norms, _columns(cosines, amounts)], dim=1)
 
 

@@ -81,7 +81,9 @@ class Reading:
         return self.meanings[self.candidates :] @ self.meanings[: self.candidates].T
 
     def echoes(self) -> NDArray[np.int16]:
-        """(B, 2, U) how many nearby comments, and how many other texts, hold each n-gram."""
+        """(B, 2, U) how many shown texts hold each n-gram, and how many that are no comments."""
         groups = 2 * self.owners + (self.roles >= COMMENT_ROLES)
         counts = sums(groups, 2 * len(self.counts), self.grams.held()[self.candidates :])
-        return np.asarray(counts.astype(np.int16).toarray()).reshape(len(self.counts), 2, -1)
+        echoes: NDArray[np.int16] = counts.astype(np.int16).toarray()
+        echoes[::2] += echoes[1::2]
+        return echoes.reshape(len(self.counts), 2, -1)
