@@ -106,7 +106,8 @@ def score(model, context, comment):
             *((v.view(FOLDS, -1).norm(dim=1) + 0.1).log().mean() for v in (said, candidate)),
             math.log1p(len(texts)) - 1,
         ]
-    evidence = torch.cat([by_unit.asinh(), by_text / max(1, len(texts)), tensor(by_context)])
+    by_unit = torch.asinh(by_unit * 8 / len(own))
+    evidence = torch.cat([by_unit, by_text / max(1, len(texts)), tensor(by_context)])
     style = ranker.style(torch.stack(units).relu().mean(dim=0))
     return ranker.out(ranker.mix(evidence) + style) + ranker.direct(evidence)
 

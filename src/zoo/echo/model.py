@@ -27,7 +27,7 @@ from zoo.text import copied_share
 
 SAME_VIDEO_WEIGHT = 0.3
 FLUENCY_WEIGHT = 2.0  # the ranker has seen human comments only, so it does not mind garbled ones
-RANK = Stage("rank", 40, 2500, batch_size=512, gradient_clip=1.0, monitor="val/videos")
+RANK = Stage("rank", 40, 2000, batch_size=512, gradient_clip=1.0, monitor="val/videos")
 WRITE = Stage("write", 20, 4000, batch_size=128, gradient_clip=1.0, patience=3, ranks=False)
 
 
@@ -44,7 +44,7 @@ class Echo(CommentModel):
         dropout: In the writer.
         drafts: Write at least so many comments for a clip, and keep those that rank best.
         max_comment_tokens: The writer cuts each text here.
-        learning_rate: The peak rate of Adam.
+        learning_rate: The peak rate of Adam. The writer takes half of it.
         weight_decay: Decoupled, on matrices only.
         warmup_steps: Steps over which the rate rises from 0.
         schedule: After warm-up, keep the rate or lower it to 0 over the stage's budget.
@@ -104,6 +104,9 @@ class Echo(CommentModel):
         super().begin(stage)
         self.requires_grad_(stage == RANK)
         self.writer.requires_grad_(stage == WRITE)
+
+    def rate(self, step: int) -> float:
+        return super().rate(step) * (0.5 if self.stage == WRITE else 1)
 
     def loss(self, batch: Batch) -> dict[str, Loss]:
         if self.stage == WRITE:

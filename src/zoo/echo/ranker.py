@@ -97,7 +97,9 @@ class Ranker(nn.Module):
         common = np.log1p(reading.lexicon.counts[rows]).reshape(-1, 2 * KNOWN_ORDERS) / 4 - 1
         following = np.roll(common, -1, axis=0) * ~grams.is_end[places, None]
         length = np.log(grams.sizes[grams.texts[places]]) - 2
-        states: Tensor = self.unit(_columns(like, common, following, grams.repeats()[places], length))
+        states: Tensor = self.unit(
+            _columns(like, common, following, grams.repeats()[places], length)
+        )
         return states
 
     def by_unit(self, reading: Reading, units: Tensor, pairs: Pairs) -> Tensor:
@@ -112,7 +114,8 @@ class Ranker(nn.Module):
         shown = np.bincount(reading.owners, grams.sizes[reading.candidates :], len(echoes))
         found = self.echo(_columns(self.direct.weight, counts, np.log(shown[context] / 40)))
         total = _sum(self.echo_out(found + _take(units, place)), pair, len(pairs.contexts))
-        return total.asinh()
+        sizes = _columns(total, grams.sizes[pairs.candidates])
+        return torch.asinh(total * 8 / sizes)
 
     def by_text(self, reading: Reading, vectors: Vectors, pairs: Pairs) -> Tensor:
         """(P, POOLED) over the texts that the context shows: how like each the candidate is."""
