@@ -1,18 +1,17 @@
 """`zoo report`."""
 
 import sys
-import warnings
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from zoo.cli.common import new_parser, print_json
+from zoo.cli.common import Parser, print_json
 from zoo.errors import UserError
 
 RULES = ("pmi", "sum", "mean", "mean-bos", "reversed")
 
 
 def main(command: str, arguments: list[str]) -> None:
-    parser = new_parser(command, "zoo report runs")
+    parser = Parser(command, "runs")
     parser.add_argument("folder", type=Path, help="a benchmark's folder, or any that holds runs")
     parser.add_argument("--out", type=Path, help="the folder to write; default: FOLDER/report")
     parser.add_argument("--replace", action="store_true", help="also replace files you edited")
@@ -23,7 +22,7 @@ def main(command: str, arguments: list[str]) -> None:
     parser.add_argument(
         "--wandb", action="store_true", help="also send the runs, and save a W&B Report"
     )
-    options = parser.parse_args(arguments)
+    options = parser.read(arguments)
     if (options.samples or 0) < 0:
         raise UserError("--samples is a number of clips: 0 or more.")
 
@@ -48,8 +47,7 @@ def main(command: str, arguments: list[str]) -> None:
     if options.wandb:
         from zoo.report.weights_and_biases import publish
 
-        with redirect_stdout(sys.stderr), warnings.catch_warnings():
-            warnings.showwarning = lambda said, *_: print(f"warning: {said}", file=sys.stderr)
+        with redirect_stdout(sys.stderr):
             places["wandb"] = publish(report, options.folder)
         if not options.json:
             print(f"W&B Report: {places['wandb']}")
