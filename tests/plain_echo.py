@@ -56,7 +56,10 @@ def sensed(senses, context):
 @torch.no_grad()
 def vector(model, text):
     rows = [row for gram in held(text, 2) if (row := row_of(model.lexicon, gram))]
-    return model.associations.grams.weight[rows].sum(dim=0) / max(1, len(rows)) ** 0.5
+    said = model.associations.grams.weight[rows].sum(dim=0) / max(1, len(rows)) ** 0.5
+    if model.meanings:
+        said += 2 * model.associations.meanings(said.new_tensor(model.meanings([text])[0]))
+    return said
 
 
 def association(first, second):
@@ -66,7 +69,7 @@ def association(first, second):
 def score(model, context, comment):
     ranker, lexicon, tensor = model.ranker, model.lexicon, model.ranker.direct.weight.new_tensor
     texts, own = list(shown(context)), places(comment)
-    sides = [[held(t) for role, t in texts if (role >= COMMENT_ROLES) == side] for side in (0, 1)]
+    sides = [[held(t) for role, t in texts if role >= first] for first in (0, COMMENT_ROLES)]
     shown_places = sum(len(places(text)) for _, text in texts)
 
     def common(place):
@@ -78,8 +81,8 @@ def score(model, context, comment):
         last = at == len(own) - 1
         repeated = any(earlier[0] == place[0] for earlier in own[:at])
         following = [0] * 4 if last else common(own[at + 1])
-        unit = ranker.unit(tensor([*common(place), *following, repeated, math.log(len(own)) - 2]))
-        units.append(unit + ranker.habits.weight[row_of(lexicon, place[0])])
+        described = [*common(place), *following, repeated, math.log(len(own)) - 2]
+        units.append(ranker.unit(tensor(described)))
         if not last and any(place[0] in text for side in sides for text in side):
             counts = [sum(g in t for t in side) for g in place + own[at + 1] for side in sides]
             found = ranker.echo(tensor([*map(math.log1p, counts), math.log(shown_places / 40)]))
@@ -90,6 +93,7 @@ def score(model, context, comment):
         cosine = lexical_cosine(lexicon, text, comment)
         longer = math.log(len(own) / len(places(text)))
         likeness = [2 * cosine, 2 * cosine**0.5, 2 * (text == comment), longer, abs(longer)]
+        likeness.append(4 * np.dot(*model.meanings([text, comment])) if model.meanings else 0)
         likeness.append(4 * association(vector(model, text), candidate))
         by_text = by_text + (ranker.text(tensor(likeness)) + ranker.roles.weight[role]).relu()
 
@@ -100,9 +104,10 @@ def score(model, context, comment):
         by_context = [
             *(4 * association(view, candidate) for view in views),
             *((v.view(FOLDS, -1).norm(dim=1) + 0.1).log().mean() for v in (said, candidate)),
-            *(math.log1p(len(some)) - 1 for some in (context.nearby, context.knowledge, texts)),
+            math.log1p(len(texts)) - 1,
         ]
-    evidence = torch.cat([by_unit.asinh(), by_text / max(1, len(texts)), tensor(by_context)])
+    by_unit = torch.asinh(by_unit * 8 / len(own))
+    evidence = torch.cat([by_unit, by_text / max(1, len(texts)), tensor(by_context)])
     style = ranker.style(torch.stack(units).relu().mean(dim=0))
     return ranker.out(ranker.mix(evidence) + style) + ranker.direct(evidence)
 
