@@ -64,6 +64,13 @@ def test_ratings_replace_engagement(tiny):
     assert data.fingerprint != CommentData("tiny-hot").fingerprint
 
 
+def test_a_video_id_loses_its_formula_guard(zoo):
+    Path("c.csv").write_text("video_id,text\n-abc,hello")
+    zoo("import mine c.csv")
+    Path("ratings.csv").write_text(f"{HEADER}'-abc,hello,5\n")
+    assert len(CommentData("mine", ratings="ratings.csv").reactions[0].ratings) == 1
+
+
 def test_comheat_learns_from_ratings_and_refuses_too_few(zoo, tiny):
     """The ratings are made up, and favour what the likes do not."""
     rows = [f"demo{v:04},{text}{n},{r}\n" for v in range(8) for n in range(5) for text, r in RATED]

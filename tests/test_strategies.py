@@ -173,7 +173,11 @@ def test_a_strategy_that_cannot_work_is_refused_with_the_remedy(monkeypatch):
 
     for strategy in ("fsdp_cpu_offload", "deepspeed_stage_3_offload", ModelParallelStrategy()):
         assert "--trainer.strategy fsdp2" in refusal(strategy=strategy)
+<<<<<<< ours
     monkeypatch.setattr(extras, "find_spec", lambda _: None)
+=======
+    monkeypatch.setattr("zoo.extras.find_spec", lambda _: None)
+>>>>>>> theirs
     assert "[deepspeed]" in refusal(strategy="deepspeed_stage_3")
     with pytest.raises(UserError, match="4-bit weights cannot be sharded"):
         tiny_model("comheat", backbone="any", backbone_precision="4-bit").frozen_backbone()

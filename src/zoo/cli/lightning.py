@@ -16,7 +16,7 @@ from zoo.chat.client import Chat
 from zoo.cli import COMMANDS
 from zoo.cli.arguments import expand
 from zoo.cli.common import print_json
-from zoo.cli.measuring import option_errors
+from zoo.cli.running import option_errors
 from zoo.data.datamodule import CommentData
 from zoo.errors import UserError
 from zoo.files import read_json
@@ -134,17 +134,9 @@ class ZooCLI(LightningCLI):
 
 @contextmanager
 def quiet_libraries() -> Iterator[None]:
-    """Hide advice that does not apply to zoo, and show other warnings as one line."""
-    shown = set()
-
-    def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        if str(message) not in shown:
-            shown.add(str(message))
-            print(f"warning: {message}", file=sys.stderr)
-
-    with quiet_lightning():  # which also restores how warnings are shown
+    """Hide advice that does not apply to zoo."""
+    with quiet_lightning():
         warnings.filterwarnings("ignore", "LightningCLI's args parameter")
-        warnings.showwarning = show
         yield
 
 

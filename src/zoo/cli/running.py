@@ -1,7 +1,14 @@
-"""The help of `zoo fit`, `validate`, `test` and `predict`. LightningCLI's own has 500 lines."""
+"""The help and the option errors of `zoo fit`, `validate`, `test` and `predict`."""
+
+import re
+from argparse import ArgumentError
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from zoo.cli.common import Parser
-from zoo.cli.groups import GROUPS, show_group_help
+from zoo.cli.groups import GROUPS, group_options, show_group_help
+from zoo.cli.mistakes import explained, own_errors
+from zoo.errors import UserError
 
 EXAMPLES = {
     "fit": (
@@ -28,6 +35,7 @@ OPTIONS = {
     "--print_config": (None, "print every option as YAML, and exit"),
 }
 ONLY_IN_FIT = ("--stages", "--test")
+NAMED_CLASS = re.compile(r"""Parser key "(\w+)".*?class_path '([\w.]+)'""", re.DOTALL)
 
 
 def main(command: str, arguments: list[str]) -> None:
@@ -50,3 +58,18 @@ def described(command: str) -> Parser:
         elif command == "fit" or flag not in ONLY_IN_FIT:
             parser.add_argument(flag, metavar=placeholder, help=meaning)
     return parser
+
+
+@contextmanager
+def option_errors(program: str) -> Iterator[None]:
+    """Turn LightningCLI's complaints into messages with the remedy."""
+    try:
+        with own_errors():
+            yield
+    except ArgumentError as error:
+        classes = dict(NAMED_CLASS.findall(str(error)))
+
+        def known() -> list[str]:
+            return [*described("fit").flags, *group_options(GROUPS, classes)]
+
+        raise UserError(explained(str(error), program, known)) from error

@@ -4,7 +4,6 @@ Departures: f in Eq. 18 is a comment's similarity to a branch; the weights climb
 on the simplex, where Eq. 19 descends without bound; a rewrite must outscore its draft.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -19,7 +18,16 @@ from zoo.data.batch import Context
 from zoo.hotness.equations import Values
 from zoo.hotness.lexicon import GRAM_COUNTS
 from zoo.suggestions import Screen, Suggestion
-from zoo.text import QUOTES, copied_share, holds, is_chinese, listed, shortened, wording
+from zoo.text import (
+    QUOTES,
+    copied_share,
+    first_comment,
+    holds,
+    is_chinese,
+    listed,
+    shortened,
+    wording,
+)
 
 LEFT_OUT = {
     "no-knowledge": ("knowledge",),
@@ -31,7 +39,6 @@ ASCENT_STEPS, ASCENT_RATE = 5, 1.0
 NOTE_TOKENS, NOTE_LENGTH, MAX_NAMES, MAX_FACTS = 48, 40, 5, 8
 REWRITE_TEMPERATURE = 0.7
 MAX_PASTED = 1 / 3  # of a rewrite
-PREAMBLE = re.compile(r"^\s*([^\n]*[:：]\s*\n|(new |rewritten )?comment:|评论[:：])", re.IGNORECASE)
 WithRewards = Callable[[Sequence[Context], Sequence[Sequence[Suggestion]]], list[list[Suggestion]]]
 
 
@@ -297,5 +304,4 @@ def _going(thoughts: Sequence[AnyThought]) -> list[AnyThought]:
 
 
 def _comment(answer: str) -> str | None:
-    """The first line, without an introduction or quotation marks."""
-    return PREAMBLE.sub("", answer).strip().partition("\n")[0].strip(QUOTES) or None
+    return first_comment(answer).strip(QUOTES) or None

@@ -24,12 +24,12 @@ def read_ratings(path: Path, store: Store) -> pl.DataFrame:
     def number(name: str) -> pl.Expr:
         return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False)
 
-    table = table.with_columns(
+    guarded = pl.col("video_id", "text")  # against a spreadsheet's formulas; an id may begin with -
+    table = table.with_columns(guarded.str.replace(f"^'({FORMULA.pattern})", "$1")).with_columns(
         video=pl.col("video_id").replace_strict(
             store.video_numbers, default=None, return_dtype=pl.Int32
         ),
         second=(number("second").floor() if live else pl.lit(0)).cast(pl.Int32, strict=False),
-        text=pl.col("text").str.replace(f"^'({FORMULA.pattern})", "$1"),  # a sheet's formula guard
         engagement=(number("rating") - 1) / 4,
     )
     for needed, right in {

@@ -33,13 +33,17 @@ class ProgressBar(TQDMProgressBar):
 
     init_sanity_tqdm = _on_stderr(TQDMProgressBar.init_sanity_tqdm)
     init_train_tqdm = _on_stderr(TQDMProgressBar.init_train_tqdm)
-    init_validation_tqdm = _on_stderr(TQDMProgressBar.init_validation_tqdm)
     init_test_tqdm = _on_stderr(TQDMProgressBar.init_test_tqdm)
     init_predict_tqdm = _on_stderr(TQDMProgressBar.init_predict_tqdm)
 
     def __init__(self) -> None:
         super().__init__(refresh_rate=1 if sys.stderr.isatty() else 200)
         self._loss: dict[str, float] = {}
+
+    @_on_stderr
+    def init_validation_tqdm(self) -> Tqdm:
+        """It is drawn under the training bar, which would fill a log file with cursor codes."""
+        return super().init_validation_tqdm() if sys.stderr.isatty() else Tqdm(disable=True)
 
     def on_train_start(self, *arguments: Any) -> None:
         super().on_train_start(*arguments)

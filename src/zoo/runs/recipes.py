@@ -17,7 +17,8 @@ def read_config(name: str, model: str | None) -> Config:
     path = Path(name) if Path(name).is_file() else known.get(name)
     path = path or known.get(f"{model_name(model or '')}/{name}")
     if path is None:
-        raise unknown_name("config file or recipe", name, known)
+        own = f"{model_name(model or '')}/"
+        raise unknown_name("config file or recipe", name, (r.removeprefix(own) for r in known))
     return parse_yaml(path.read_bytes(), str(path))
 
 
