@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+PYTEST := env OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test lint
+.PHONY: demo test test-gpu lint
 
 demo: $(INSTALLED)
 	$(BIN)/zoo demo
 
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	CUDA_VISIBLE_DEVICES= $(PYTEST)
+
+test-gpu: $(INSTALLED)
+	$(PYTEST) -m gpu
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -119,8 +119,8 @@ def difference(ours, theirs):
 def measure(name, arguments):
     """Yields a row of the table for each job."""
     data = data_for(name)
-    options = {"backbone": arguments.backbone} if name == "comheat" else {}
-    model = untrained(name, data, dropout=False, **options)
+    options = {"backbone": arguments.backbone, "backbone_precision": "float32"}
+    model = untrained(name, data, dropout=False, **options if name == "comheat" else {})
     model.decoding = GREEDY
     stock = None if arguments.scale else with_stock_layers(model)
     for job, size in (SIZES if ON_GPU else SLOW_ON_A_CPU.get(name, SIZES)).items():

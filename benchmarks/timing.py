@@ -12,7 +12,6 @@ from trl.trainer.utils import disable_dropout_in_model
 
 from zoo.data.datamodule import CommentData
 from zoo.model import objective
-from zoo.nn.linear import use_fast_linear
 from zoo.nn.pretrained import best_device
 from zoo.registry import import_class, model_class_path
 
@@ -70,7 +69,6 @@ def untrained(name, data, dropout=True, **options):
     torch.manual_seed(0)
     model = import_class(model_class_path(name))(**options)
     model.adapt(data)
-    use_fast_linear(model)
     model.begin(model.stages[-1 if name == "klvcg" else 0])
     if not dropout:
         disable_dropout_in_model(model)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from helpers import tiny_model
@@ -72,12 +73,10 @@ def test_periods_include_their_upper_bound():
 
 
 def test_masking_follows_the_papers_shares():
-    torch.manual_seed(0)
-    tokens = torch.full((100_000,), 7)
-    masked, chosen = klvcg.mask_words(tokens, 0.3, vocabulary=10_000)
-    assert torch.equal(masked[~chosen], tokens[~chosen])
+    masked, chosen = klvcg.mask_words(np.full(100_000, 7), 0.3, 10_000, np.random.default_rng(0))
+    assert (masked[~chosen] == 7).all()
     shares = [chosen, masked[chosen] == MASK, masked[chosen] == 7]
-    assert [float(x.float().mean()) for x in shares] == pytest.approx([0.3, 0.8, 0.1], abs=0.01)
+    assert [x.mean() for x in shares] == pytest.approx([0.3, 0.8, 0.1], abs=0.01)
 
 
 def test_klvcg_pretraining_sees_later_words_but_no_other_comment(tmp_path, monkeypatch):
@@ -85,8 +84,8 @@ def test_klvcg_pretraining_sees_later_words_but_no_other_comment(tmp_path, monke
     model, context = found.model, found.clips.contexts[0]
 
     def mask_first(tokens, *_):
-        chosen = torch.arange(len(tokens)) == 0
-        return tokens.masked_fill(chosen, MASK), chosen
+        chosen = np.arange(len(tokens)) == 0
+        return np.where(chosen, MASK, tokens), chosen
 
     monkeypatch.setattr(klvcg, "mask_words", mask_first)
     losses = [

@@ -93,7 +93,8 @@ def test_long_inputs_are_cut_before_short_ones(description, transcript, limit):
 
 @pytest.mark.hub
 def test_real_weights_score_like_their_own_forward_pass(tmp_path):
-    subject = Subject(lambda: ComHeat("HuggingFaceTB/SmolLM2-135M-Instruct"), tmp_path)
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    subject = Subject(lambda: ComHeat(name, backbone_precision="float32"), tmp_path)
     with torch.no_grad():
         expected = plain.log_likelihood(subject.model, subject.batch)
     assert_close(subject.model.score(subject.batch)["sum"], expected, **TOLERANCE)

@@ -1,16 +1,23 @@
 """The CPU's fast layers and mixed precision, against PyTorch's own."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
-from helpers import tiny_model
+from backbones import save_backbone
+from helpers import tiny_flags, tiny_model
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import linear
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
+from transformers import AutoModelForCausalLM
 
+from zoo.comheat import backbone
+from zoo.files import read_json
 from zoo.nn import linear as fast
+from zoo.nn import precision
 from zoo.nn.ragged import Rows
 from zoo.testing import Subject
 
@@ -98,3 +105,32 @@ def test_logits_are_held_for_one_chunk_at_a_time(training, tmp_path, monkeypatch
     vocabulary = len(subject.model.tokenizer)
     assert len(made.seen) > 3 and max(made.seen) == (4, vocabulary)
     assert bool(saved) == training and not any(vocabulary in x.shape for x in saved)
+
+
+@pytest.mark.usefixtures("tiny")
+@pytest.mark.parametrize(
+    ("large", "native", "given", "used"),
+    [
+        (True, True, "", "bf16-mixed"),
+        (False, True, "", "32-true"),
+        (True, False, "", "32-true"),
+        (True, True, "--trainer.precision 32-true", "32-true"),
+    ],
+)
+def test_bfloat16_is_the_default_where_it_pays(large, native, given, used, zoo, monkeypatch):
+    monkeypatch.setattr(precision, "LARGE", 1000 if large else 10**7)
+    monkeypatch.setattr(precision, "has_bfloat16", lambda _: native)
+    short = "--trainer.max_steps 1 --data.max_clips 1 --generate false"
+    zoo(f"fit {tiny_flags('frnn')} --data tiny {short} {given} --out run")
+    assert read_json(Path("run/provenance.json"))["precision"] == used
+
+
+@pytest.mark.parametrize("native", [False, True])
+@pytest.mark.parametrize("stored", [torch.bfloat16, torch.float16, torch.float32])
+def test_by_default_a_backbone_loses_no_bit(stored, native, monkeypatch):
+    monkeypatch.setattr(backbone, "has_bfloat16", lambda _: native)
+    saved = AutoModelForCausalLM.from_pretrained(save_backbone("qwen3"), dtype=stored)
+    saved.save_pretrained("stored")
+    loaded = backbone.pretrained_lm("stored", 64, "auto")
+    assert (loaded.dtype == torch.bfloat16) == (native and stored == torch.bfloat16)
+    assert torch.equal(loaded.lm_head.weight.float(), saved.lm_head.weight.float())

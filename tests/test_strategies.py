@@ -25,7 +25,6 @@ SHARDED = [
     pytest.param("deepspeed_stage_3", marks=needs_deepspeed),
 ]
 STAGES = ("sft", "reward", "rl")
-BY_DEVICE = {"pretrain"}  # masks are drawn on each device, like dropout
 LAYERS = 14  # linear ones, in the two decoder layers of the backbone
 TUNED = {
     "backbone": "backbone",
@@ -103,18 +102,14 @@ def assert_sharded(strategy, processes):
 def test_every_model_trains_and_tests_on_two_nodes_as_on_one_device():
     seed = uneven_seed()
     runs = [{"out": name, "name": name, "seed": seed, "trainer": {}} for name in TINY]
-    runs += [
-        run | {"out": "later", "stages": ["finetune"]} for run in runs if run["name"] == "klvcg"
-    ]
     on_slurm_nodes(runs)
     for run in runs:
         out = run["out"]
         stages = read_json(Path(out, "run.json"))["stages"]
         assert seen(out, stages[0], rank=1)["fillers"]
         assert_one_cpu_gives_the_same_results(out, seed)
-        if BY_DEVICE.isdisjoint(stages):
-            carry_out(**run | {"out": f"{out}-one", "test": False})
-            assert_same_gradients(out, f"{out}-one", stages)
+        carry_out(**run | {"out": f"{out}-one", "test": False})
+        assert_same_gradients(out, f"{out}-one", stages)
 
 
 @pytest.mark.parametrize("strategy", SHARDED)
@@ -173,11 +168,7 @@ def test_a_strategy_that_cannot_work_is_refused_with_the_remedy(monkeypatch):
 
     for strategy in ("fsdp_cpu_offload", "deepspeed_stage_3_offload", ModelParallelStrategy()):
         assert "--trainer.strategy fsdp2" in refusal(strategy=strategy)
-<<<<<<< ours
     monkeypatch.setattr(extras, "find_spec", lambda _: None)
-=======
-    monkeypatch.setattr("zoo.extras.find_spec", lambda _: None)
->>>>>>> theirs
     assert "[deepspeed]" in refusal(strategy="deepspeed_stage_3")
     with pytest.raises(UserError, match="4-bit weights cannot be sharded"):
         tiny_model("comheat", backbone="any", backbone_precision="4-bit").frozen_backbone()

@@ -21,6 +21,7 @@ from zoo.evaluator import Answers, Evaluator
 from zoo.hotness.options import HotnessOptions
 from zoo.metrics.text.options import TextOptions
 from zoo.nn.decoding import Decoding
+from zoo.nn.linear import use_fast_linear
 from zoo.nn.processes import gathered, touch_weights
 from zoo.nn.tokenizer import Tokenizer
 from zoo.registry import class_path
@@ -247,8 +248,7 @@ class CommentModel(LightningModule):
         """Take the vocabulary and the feature sizes from a dataset, and build the layers."""
         self.tokenizer = self.make_tokenizer(data)
         self.features = {name: f for name, f in data.features.items() if name in self.reads}
-        self.build()
-        self.is_built = True
+        self._build()
 
     def setup(self, stage: str) -> None:
         if not self.is_built:
@@ -274,8 +274,7 @@ class CommentModel(LightningModule):
         same = self.is_built and self.tokenizer.state() == saved["tokenizer"]
         if not (same and self.features == features):
             self.tokenizer, self.features = Tokenizer(**saved["tokenizer"]), features
-            self.build()
-            self.is_built = True
+            self._build()
         self.stage = next((s for s in self.stages if s.name == saved["stage"]), self.stage)
         known = saved.get("trained_on")
         self.trained_on = known and TrainingComments.of_state(known)
@@ -297,7 +296,7 @@ class CommentModel(LightningModule):
         for source in data.training_sources() if isinstance(data, CommentData) else ():
             dataset = source.contexts.store.manifest.fingerprint
             if self.trained_on is None or dataset not in self.trained_on.datasets:
-                self.trained_on = TrainingComments.of(source.targets(), dataset, self.trained_on)
+                self.trained_on = TrainingComments.of_source(source, self.trained_on)
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         # Dropout depends on the position alone, so a resumed run repeats an unbroken one.
@@ -397,6 +396,11 @@ class CommentModel(LightningModule):
         if gradient_clip_val:
             clip = plugin.clip_grad_by_value if by_value else plugin.clip_grad_by_norm
             clip(optimizer, gradient_clip_val)
+
+    def _build(self) -> None:
+        self.build()
+        use_fast_linear(self)
+        self.is_built = True
 
     def _seed(self, *position: int) -> None:
         sequence = np.random.SeedSequence([global_seed(), *position])

@@ -11,14 +11,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from zoo.data.batch import TEXT_INPUTS, Batch, Context
 from zoo.generative import GenerativeModel
 from zoo.model import Loss, Schedule, Stage
 from zoo.nn.likelihood import token_log_probs
-from zoo.nn.ragged import Ragged, Rows, to_device
+from zoo.nn.ragged import Indices, Ragged, Rows, to_device
 from zoo.nn.tokenizer import MASK, SPECIAL_TOKENS
 from zoo.nn.transformer import Design, Stack
 from zoo.nn.tree import Nodes
@@ -36,11 +36,13 @@ def period(progress: float | None) -> int:
     return PERIODS if progress is None else sum(progress > n / PERIODS for n in range(1, PERIODS))
 
 
-def mask_words(tokens: Tensor, share: float, vocabulary: int) -> tuple[Tensor, Tensor]:
+def mask_words(
+    tokens: Indices, share: float, vocabulary: int, rng: np.random.Generator
+) -> tuple[Indices, NDArray[np.bool_]]:
     """Choose `share` of the tokens; mask 80% of those, replace 10% and keep 10%."""
-    luck = torch.rand(len(tokens), dtype=torch.float32) / share
-    others = torch.randint(len(SPECIAL_TOKENS), vocabulary, tokens.shape)
-    return torch.where(luck < 0.8, MASK, torch.where(luck < 0.9, others, tokens)), luck < 1
+    luck = rng.random(len(tokens)) / share
+    others = rng.integers(len(SPECIAL_TOKENS), vocabulary, len(tokens))
+    return np.where(luck < 0.8, MASK, np.where(luck < 0.9, others, tokens)), luck < 1
 
 
 class Embeddings(nn.Module):
@@ -206,15 +208,18 @@ class KLVCG(GenerativeModel[Ragged]):
         sequences = self.tokenizer.encode_comments(batch.texts, self.max_comment_tokens)
         comments = Rows.of_sizes(list(map(len, sequences)), self.device)
         targets = np.concatenate(sequences)
-        inputs, chosen = mask_words(torch.from_numpy(targets), self.mask_share, len(self.tokenizer))
-        words = self.text(
-            self.words(to_device(inputs.numpy(), self.device)), comments.positions + 1
-        )
         contexts = Rows(batch.owners[comments.owners], len(batch.contexts), self.device)
-        states = self.decoder(
-            words, contexts, comments, self.encode(batch.contexts)
-        )  # sees both ways
-        rows = np.flatnonzero(chosen.numpy())
+        masked = (
+            mask_words(own, self.mask_share, len(self.tokenizer), rng)
+            for own, rng in zip(
+                np.split(targets, contexts.starts[1:]), self.draws(batch), strict=True
+            )
+        )
+        inputs, chosen = map(np.concatenate, zip(*masked, strict=True))
+        words = self.text(self.words(to_device(inputs, self.device)), comments.positions + 1)
+        # Attention within a comment sees both ways.
+        states = self.decoder(words, contexts, comments, self.encode(batch.contexts))
+        rows = np.flatnonzero(chosen)
         states = states.index_select(0, to_device(rows, self.device))
         log_probs = token_log_probs(
             states, self.logits, len(self.tokenizer), np.arange(len(rows)), targets[rows]

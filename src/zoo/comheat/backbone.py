@@ -8,13 +8,14 @@ from functools import partial
 from typing import Any, Literal
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer, Qwen3Config
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, Qwen3Config
 from trl import ModelConfig, get_quantization_config
 
 from zoo.comheat.packing import ATTENTION, continue_prompts, encode_prompts
 from zoo.errors import UserError
 from zoo.extras import require
-from zoo.nn.pretrained import NO_REMOTE_CODE, loading, weights_digest
+from zoo.nn.precision import has_bfloat16
+from zoo.nn.pretrained import NO_REMOTE_CODE, best_device, loading, weights_digest
 from zoo.nn.ragged import Ragged
 from zoo.nn.tokenizer import Tokenizer
 from zoo.nn.tree import Tree
@@ -25,7 +26,7 @@ COPY_GAIN = 0.3
 OTHER_BACKBONE = "Choose another with --model.backbone, such as Qwen/Qwen3-0.6B or scratch."
 
 
-Precision = Literal["float32", "bfloat16", "4-bit"]
+Precision = Literal["auto", "float32", "bfloat16", "4-bit"]
 
 _loading = partial(loading, "backbone", other_remedy="Or train offline: --model.backbone scratch")
 
@@ -48,7 +49,7 @@ def pretrained_lm(name: str, max_tokens: int, precision: Precision) -> Any:
     """A causal LM with packed attention, or a refusal if packing would change what it computes."""
     with _loading(name):
         lm = AutoModelForCausalLM.from_pretrained(
-            name, **NO_REMOTE_CODE, **_weight_options(precision)
+            name, **NO_REMOTE_CODE, **_weight_options(name, precision)
         )
     config = lm.config.get_text_config()
     limits = [
@@ -107,7 +108,11 @@ def digests(lm: Any, precision: Precision) -> dict[str, str | None]:
     }
 
 
-def _weight_options(precision: Precision) -> dict[str, Any]:
+def _weight_options(name: str, precision: Precision) -> dict[str, Any]:
+    if precision == "auto":
+        stored = AutoConfig.from_pretrained(name, trust_remote_code=False).dtype
+        keep = stored == torch.bfloat16 and has_bfloat16(best_device())
+        precision = "bfloat16" if keep else "float32"
     if precision != "4-bit":
         return {"dtype": precision}
     require("quantized", "4-bit loading")

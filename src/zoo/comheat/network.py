@@ -66,7 +66,8 @@ class Network(GenerativeModel[Prompts]):
     """A causal LM that reads visual prefix tokens and a text prompt (sections 4.1, 4.2).
 
     Args:
-        backbone_precision: Of the frozen weights. 4-bit needs the `quantized` extra.
+        backbone_precision: Of the frozen weights. auto keeps those stored in bfloat16 so, on
+            hardware that has it, and else is float32. 4-bit needs the `quantized` extra.
         gradient_checkpointing: Save memory by computing each layer again in the backward pass.
         lora_rank: Rank of the adapters on every linear layer.
         lora_alpha: Their scale is lora_alpha / lora_rank.
@@ -82,7 +83,7 @@ class Network(GenerativeModel[Prompts]):
     def __init__(
         self,
         backbone: str,
-        backbone_precision: backbones.Precision = "float32",
+        backbone_precision: backbones.Precision = "auto",
         gradient_checkpointing: bool = False,
         lora_rank: int = 8,
         lora_alpha: int = 16,
@@ -96,7 +97,7 @@ class Network(GenerativeModel[Prompts]):
         super().__init__(**kwargs)
         self.backbone, self.backbone_precision = backbone, backbone_precision
         self.from_scratch = backbone == backbones.SCRATCH
-        if self.from_scratch and backbone_precision != "float32":
+        if self.from_scratch and backbone_precision not in ("auto", "float32"):
             raise UserError("a scratch LM is trained, not loaded: use --trainer.precision.")
         if min(lora_rank, max_sample_tokens) < 1:
             raise UserError("lora_rank and max_sample_tokens must be at least 1.")

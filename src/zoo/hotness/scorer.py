@@ -124,10 +124,9 @@ class Scorer:
         store = self.store
         if Lexicon in (learnt := _learnt_from(store.manifest.fingerprint)):
             return cast(Lexicon, learnt[Lexicon])
-        videos = store.comments.videos
-        rows = np.flatnonzero(store.in_split("train")[videos])
-        rows = rows[:: len(rows) // MAX_COMMENTS + 1]
-        about = [stored_text(store, video) for video in np.unique(videos[rows])[:MAX_VIDEOS]]
+        rows = store.sample_rows("train", MAX_COMMENTS)
+        videos = store.edges.searchsorted(rows, "right") - 1
+        about = [stored_text(store, video) for video in np.unique(videos)[:MAX_VIDEOS]]
         texts = store.comments.texts.take(rows).to_pylist()
         learnt[Lexicon] = lexicon = Lexicon(texts, videos[rows].tolist(), list(filter(None, about)))
         return lexicon

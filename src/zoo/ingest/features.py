@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from zoo.data.batch import SIGNALS, Features, Input
 from zoo.data.source import SignalSource, VideoSignal
 from zoo.data.store import Store
+from zoo.data.text_files import read_text
 from zoo.errors import UserError
 
 EXTRACTOR = "extractor.txt"
@@ -24,7 +25,9 @@ def read_signals(
     """The features in the given folders. They must be of the kind that `earlier` has."""
     signals = {}
     for name in SIGNALS:
-        files = {f.stem: f for path in paths for f in sorted((path / name).glob("[!.]*.npy"))}
+        files = {
+            f.stem: f for path in paths for f in sorted((path / name).glob("[!.]*.[nN][pP][yY]"))
+        }
         if unknown := sorted(files.keys() - set(video_ids)):
             raise UserError(f"{files[unknown[0]]} names no video. Call each file VIDEO_ID.npy.")
         kinds = {_features(file, name) for file in files.values()}
@@ -53,7 +56,7 @@ def _load(file: Path, name: Input) -> NDArray[np.float32]:
 
 def _features(file: Path, name: Input) -> Features:
     label = file.with_name(EXTRACTOR)
-    extractor = label.read_text("utf-8-sig", "replace").strip() if label.is_file() else ""
+    extractor = read_text(label).strip() if label.is_file() else ""
     if not extractor:
         raise UserError(
             f"write the name of what made the {name} into {label}, so that a model is never "

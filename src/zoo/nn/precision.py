@@ -4,8 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+from torch import nn
 
 from zoo.nn.linear import HAS_AVX512
+
+LARGE = 10_000_000  # weights in linear layers. With fewer, casting costs what it saves.
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -13,6 +16,14 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
     return device.type == "cpu" and HAS_AVX512 and bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def fastest_precision(network: nn.Module, device: torch.device) -> str:
+    """In Lightning's terms. Trained weights, losses and scores are float32 in both."""
+    weights = sum(
+        x.in_features * x.out_features for x in network.modules() if isinstance(x, nn.Linear)
+    )
+    return "bf16-mixed" if weights >= LARGE and has_bfloat16(device) else "32-true"
 
 
 @contextmanager

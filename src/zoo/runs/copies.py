@@ -21,7 +21,7 @@ _found: dict[tuple[str, str], list[int]] = {}  # by fingerprints: a grid asks fo
 def training_copies(tested: Store, split: Split, trained: Iterable[Store]) -> list[str]:
     """The ids of the videos in a split that duplicate a training video of another dataset."""
     tested = tested.base or tested
-    copies = np.zeros(len(tested.videos), dtype=np.bool_)
+    copies = np.zeros(len(tested.groups), dtype=np.bool_)
     for store in (store.base or store for store in trained):
         key = tested.manifest.fingerprint, store.manifest.fingerprint
         if key not in _found:
@@ -29,12 +29,12 @@ def training_copies(tested: Store, split: Split, trained: Iterable[Store]) -> li
             _found[key] = [] if key[0] == key[1] else copies_of(store, training, tested)
         copies[_found[key]] = True
     rows = np.flatnonzero(copies & tested.in_split(split) & ~tested.leaked)
-    return [tested.videos[row]["video_id"] for row in rows]
+    return [tested.video_ids[row] for row in rows]
 
 
 def leaves_nothing(store: Store, split: Split, left_out: Iterable[str]) -> bool:
     videos = np.unique(store.table(f"{split}-clips", ["video"])["video"].to_numpy())
-    return {store.videos[v]["video_id"] for v in videos if not store.leaked[v]} <= set(left_out)
+    return {store.video_ids[v] for v in videos if not store.leaked[v]} <= set(left_out)
 
 
 def copies_to_leave_out(

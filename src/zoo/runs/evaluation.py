@@ -108,7 +108,7 @@ def evaluate(
         "versions": {"zoo": zoo.__version__} | {name: version(name) for name in LIBRARIES},
     }
     recorder = _Recorder(folder, provenance, config, text)
-    runner = new_trainer(trainer or {}, folder, recorder)
+    runner = new_trainer(launch.options_for(model), folder, recorder)
     data.left_out = copies
     try:
         if command == "predict":

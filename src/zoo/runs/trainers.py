@@ -42,9 +42,9 @@ def new_trainer(
     }
     given["strategy"] = chosen_strategy(given.get("strategy", "auto"))
     if "logger" in defaults and given.get("logger"):
-        added = [] if given["logger"] is True else _listed(given["logger"])
+        added = [] if given["logger"] is True else listed(given["logger"])
         given["logger"] = [*added, defaults["logger"]]
-    theirs, plugins = _listed(given.pop("callbacks", [])), _listed(given.pop("plugins", []))
+    theirs, plugins = listed(given.pop("callbacks", [])), listed(given.pop("plugins", []))
     if given.get("enable_progress_bar", True) and not _has(theirs, lightning_callbacks.ProgressBar):
         theirs.append(ProgressBar())
     if not _has(plugins, CheckpointIO):
@@ -84,7 +84,7 @@ def quiet_lightning() -> Iterator[None]:
             logger.setLevel(level)
 
 
-def _listed(value: Any) -> list[Any]:
+def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 

@@ -76,6 +76,7 @@ def fit(
     elif not model.is_built:
         model.adapt(data)
     model.check_options()
+    options = launch.options_for(model)
     if test and model.generates_in_test:
         TextScorer(model.text_options)  # fails now, not after training
     folder, fingerprint = launch.agree(choose_folder), data.fingerprint
