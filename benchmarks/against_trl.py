@@ -1,6 +1,6 @@
 """Time ComHeat's SFT and RL steps against TRL's trainers.
 
-    python benchmarks/against_trl.py [--videos 2] [--bfloat16]
+    python benchmarks/against_trl.py [--videos N] [--bfloat16]
 
 Both sides train rank-8 LoRA on all linear layers, without gradient checkpointing, on the same
 prompts of 256 tokens and 8 comments for each. The prompts are real nearby comments, with no frames,
@@ -74,12 +74,12 @@ def trl_step(trainer_class, config_class, rows, arguments, rewards=(), **options
         )
         trainer.remove_callback(PrinterCallback)
         trainer.train()
-    return statistics.median(later - earlier for earlier, later in pairwise(clock.ends))
+    return statistics.mean(later - earlier for earlier, later in pairwise(clock.ends))
 
 
 def main():
     parser = new_parser(__doc__)
-    parser.add_argument("--videos", type=int, default=2, help="in a step")
+    parser.add_argument("--videos", type=int, default=1, help="in a step")
     parser.add_argument("--bfloat16", action="store_true")
     arguments = parser.parse_args()
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"

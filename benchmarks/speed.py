@@ -1,6 +1,6 @@
 """Time each model's training, ranking and generation against its plain padded version.
 
-    python benchmarks/speed.py [--model NAME ...] [--repeats 3]
+    python benchmarks/speed.py [--model NAME ...] [--repeats N]
     python benchmarks/speed.py --scale 10
 
 Both sides have the same untrained weights at the paper's size, the same batches, float32 and no
@@ -37,10 +37,10 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import plain
 
 GREEDY = Decoding("greedy", max_tokens=20)
-SIZES = {"train": 64, "rank": 16, "generate": 64}  # comments, clips and clips in a batch
+SIZES = {"train": 64, "rank": 8, "generate": 64}  # comments, clips and clips in a batch
 SLOW_ON_A_CPU = {
     "echo": SIZES | {"rank": 1},
-    "comheat": {"train": 16, "rank": 1, "generate": 8},
+    "comheat": {"train": 8, "rank": 1, "generate": 8},
     "matching-transformer": {"train": 16, "rank": 1, "generate": 1},
 }
 # Matching generates by ranking. Echo's loss has no per-comment form, and its oracle needs a CPU.
@@ -130,9 +130,12 @@ def measure(name, arguments):
         loader = data.train_dataloader() if job == "train" else data.test_dataloader()
         whole = (batch for batch in loader if job == "train" or len(batch.contexts) == size)
         batches = first(cycle(whole), arguments.repeats + 1)
+        # Where a batch is slow, a single comment does for warming up.
+        one = Batch(batches[0].contexts[:1], [batches[0].comments[0][:1]])
+        brief = [batches[0] if ON_GPU else one, *batches[1:]]
         peak_gigabytes()
         if arguments.scale:
-            seconds, _ = timed(worker(job, model), batches)
+            seconds, _ = timed(worker(job, model), brief)
             yield job, size, f"{seconds:.3g}", f"{peak_gigabytes():.1f}"
             continue
         fast, ours = timed(worker(job, model), batches)
@@ -140,7 +143,7 @@ def measure(name, arguments):
         if (name, job) in NO_PLAIN:
             yield job, size, "", f"{fast:.3g}", f"{half:.3g}", "", ""
             continue
-        slow, theirs = timed(worker(job, stock, is_plain=True), batches)
+        slow, theirs = timed(worker(job, stock, is_plain=True), brief)
         seconds = (f"{value:.3g}" for value in (slow, fast, half))
         yield job, size, *seconds, f"{slow / fast:.1f}×", difference(ours[-1], theirs[-1])
 

@@ -23,13 +23,13 @@ ON_GPU = DEVICE.type == "cuda"
 
 def new_parser(description):
     parser = argparse.ArgumentParser(description=description.splitlines()[0])
-    parser.add_argument("--repeats", type=int, default=3, help="timed batches of each job")
+    parser.add_argument("--repeats", type=int, default=2, help="timed batches of each job")
     parser.add_argument("--backbone", default=BACKBONE, help="of ComHeat")
     return parser
 
 
 def timed(work, batches, warm_up=1):
-    """The median seconds that a batch takes after the first ones, and all results."""
+    """The mean seconds that a batch takes after the first ones, and all results."""
     seconds, results = [], []
     for batch in batches:
         start = time.perf_counter()
@@ -37,7 +37,7 @@ def timed(work, batches, warm_up=1):
         if ON_GPU:
             torch.cuda.synchronize()
         seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds[warm_up:]), results
+    return statistics.mean(seconds[warm_up:]), results
 
 
 def peak_gigabytes():

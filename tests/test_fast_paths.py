@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from backbones import save_backbone
-from helpers import tiny_flags, tiny_model
+from helpers import TINY, tiny_flags, tiny_model
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import linear
@@ -16,6 +16,7 @@ from transformers import AutoModelForCausalLM
 
 from zoo.comheat import backbone
 from zoo.files import read_json
+from zoo.model import objective
 from zoo.nn import linear as fast
 from zoo.nn import precision
 from zoo.nn.ragged import Rows
@@ -134,3 +135,20 @@ def test_by_default_a_backbone_loses_no_bit(stored, native, monkeypatch):
     loaded = backbone.pretrained_lm("stored", 64, "auto")
     assert (loaded.dtype == torch.bfloat16) == (native and stored == torch.bfloat16)
     assert torch.equal(loaded.lm_head.weight.float(), saved.lm_head.weight.float())
+
+
+@pytest.mark.parametrize("name", TINY)
+@pytest.mark.parametrize(("device", "dtype"), [("meta", torch.float32), ("cpu", torch.bfloat16)])
+def test_a_step_reads_nothing_back_from_the_device_and_takes_any_precision(
+    name, device, dtype, tiny
+):
+    """Meta tensors hold no values, so reading one is an error, as is mixing them with the CPU's."""
+    model = tiny_model(name)
+    model.adapt(tiny)
+    model.to(device, dtype)
+    batch = next(iter(tiny.train_dataloader()))
+    for stage in (stage for stage in model.stages if stage.name not in ("reward", "rl")):
+        model.begin(stage)
+        loss = objective(model.loss(batch).values())
+        loss.backward()
+        assert loss.device.type == device and (loss.is_meta or loss.isfinite())

@@ -1,9 +1,8 @@
-# English comments on a CPU with native bfloat16: zoo fit --config comheat/smollm --data NAME
+# English comments on a CPU: zoo fit --config comheat/smollm --data NAME
 model:
   class_path: comheat
   init_args:
     backbone: HuggingFaceTB/SmolLM2-135M-Instruct
-    backbone_precision: bfloat16
     max_prompt_tokens: 128
     max_comment_tokens: 64
     learning_rate: 0.0005

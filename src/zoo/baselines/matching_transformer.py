@@ -21,7 +21,7 @@ from zoo.errors import UserError
 from zoo.metrics.rules import OWN_SCORE
 from zoo.model import CommentModel, Loss, Stage
 from zoo.nn.attention import Attention
-from zoo.nn.ragged import Indices, Ragged, Rows, to_device
+from zoo.nn.ragged import Indices, Ragged, Rows, budget, to_device
 from zoo.nn.transformer import Design, Residual, with_positions
 from zoo.signals import SignalLayer
 
@@ -31,7 +31,7 @@ INPUTS: dict[Modality, tuple[Input, ...]] = {
     "frames": ("frames",),
     "audio": ("audio",),
 }
-PAIRS_PER_PASS = 128  # bounds memory when ranking
+PAIRS_PER_PASS = 64  # bounds memory when ranking
 
 
 class AudioSlices(nn.Module):
@@ -215,7 +215,8 @@ class MatchingTransformer(CommentModel):
     @torch.no_grad()
     def score(self, batch: Batch) -> dict[str, Tensor]:
         memory, owners, texts = self.encode(batch.contexts), batch.owners, batch.texts
-        passes = (slice(n, n + PAIRS_PER_PASS) for n in range(0, len(texts), PAIRS_PER_PASS))
+        size = budget(PAIRS_PER_PASS, self.device)
+        passes = (slice(start, start + size) for start in range(0, len(texts), size))
         return {OWN_SCORE: torch.cat([self.match(memory, owners[p], texts[p]) for p in passes])}
 
     def negatives(self, batch: Batch) -> list[str]:

@@ -52,7 +52,8 @@ def _unroll(
         total = (from_input + fast_linear(state, to_state)).float()
         admit, keep, _, show = total.sigmoid().chunk(4, dim=1)
         cell = torch.addcmul(keep * cell, admit, total.chunk(4, dim=1)[2].tanh())
-        levels.append(before := torch.cat([show * cell.tanh(), cell], dim=1))
+        before = torch.cat([show * cell.tanh(), cell], dim=1).to(to_input.dtype)
+        levels.append(before)
     return torch.cat(levels)
 
 
@@ -90,10 +91,9 @@ class Lstm(nn.Module):
         sizes, width = np.bincount(rows.slots), self.lstm.hidden_size
         if steps.is_cpu:  # where PyTorch's backward pass is quadratic in the length
             parents = [torch.arange(size) for size in sizes]
+            zeros = steps.new_zeros(sizes[0], 2 * width)
             for weights in self.lstm.all_weights:
-                steps = _unroll(steps, weights, torch.zeros(sizes[0], 2 * width), parents)[
-                    :, :width
-                ]
+                steps = _unroll(steps, weights, zeros, parents)[:, :width]
         else:
             steps = self.lstm(PackedSequence(steps, torch.from_numpy(sizes)))[0].data
         return inputs.with_values(steps.index_select(0, to_device(order.argsort(), rows.device)))
