@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import dropout, normalize
+from torch.nn.functional import normalize
 
 from zoo.data.batch import SIGNALS, Context
 from zoo.echo.reading import Reading
@@ -56,7 +56,7 @@ class Associations(nn.Module):
         self, grams: int, meaning_size: int, features: KnownFeatures, width: int, dropout: float
     ) -> None:
         super().__init__()
-        self.dropout = dropout
+        self.dropout = nn.Dropout(dropout)
         self.grams = nn.EmbeddingBag(grams, FOLDS * width, mode="sum")
         self.meanings = nn.Linear(meaning_size, FOLDS * width, False) if meaning_size else None
         self.periods = nn.Embedding(PERIODS + 1, FOLDS * width)
@@ -73,7 +73,7 @@ class Associations(nn.Module):
         texts = self.grams(
             to_device(rows, device),
             to_device(sizes.cumsum() - sizes, device),
-            dropout(weights, self.dropout, noisy and self.training).to(self.trust.dtype),
+            (self.dropout(weights) if noisy else weights).to(self.trust.dtype),
         )
         if self.meanings and reading.meanings is not None:
             texts = texts + 2 * self.meanings(to_device(reading.meanings, device).to(texts.dtype))

@@ -81,9 +81,3 @@ def sums(owners: Indices, count: int, rows: csr_array) -> csr_array:
     """(count, U) the sum of each owner's rows."""
     ones, columns = np.ones(len(owners), dtype=np.float32), np.arange(len(owners))
     return csr_array((ones, (owners, columns)), (count, len(owners))) @ rows
-
-
-def expand(starts: Indices, sizes: Indices) -> tuple[Indices, Indices]:
-    """For each element of these ranges: the number of its range, and the element."""
-    ranges = np.repeat(np.arange(len(sizes)), sizes)
-    return ranges, np.arange(len(ranges)) + (starts - sizes.cumsum() + sizes)[ranges]

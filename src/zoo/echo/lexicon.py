@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from zoo.data.datamodule import VOCABULARY_COMMENTS, CommentData
+from zoo.data.timeline import SECOND_BITS
 from zoo.echo.grams import Grams, binary, sums
 from zoo.nn.ragged import Indices
 
@@ -50,12 +51,11 @@ class Lexicon:
         comments: list[tuple[int, str]] = []
         first = 0
         for store in data.stores:
-            videos, training = store.comments.videos, store.in_split("train")
-            rows = np.flatnonzero(training[videos])
-            rows = rows[:: len(rows) // VOCABULARY_COMMENTS + 1]
+            rows = store.sample_rows("train", VOCABULARY_COMMENTS)
+            videos = first + (store.comments.keys[rows] >> SECOND_BITS)
             texts = store.comments.texts.take(rows).to_pylist()
-            comments += zip((first + videos[rows]).tolist(), texts, strict=True)
-            first += len(training)
+            comments += zip(videos.tolist(), texts, strict=True)
+            first += len(store.groups)
         return cls.of(comments, size)
 
     def state(self) -> dict[str, Tensor]:

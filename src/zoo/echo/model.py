@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, distributed
+from torch import Tensor
 
 from zoo.data.batch import SIGNALS, TEXT_INPUTS, Batch, Context
 from zoo.data.datamodule import CommentData
 from zoo.echo.associations import FOLDS, Associations
 from zoo.echo.lexicon import Lexicon
 from zoo.echo.meanings import Meanings
-from zoo.echo.negatives import Group, Negatives, groups_of
+from zoo.echo.negatives import Negatives, groups_of
 from zoo.echo.ranker import Pairs, Ranker
 from zoo.echo.reading import Reading, shown
 from zoo.echo.writer import Writer
@@ -112,7 +112,8 @@ class Echo(CommentModel):
         if self.stage == WRITE:
             return {"tokens": self.writer.loss(batch)}
         mine = groups_of(batch)
-        negatives = Negatives(mine, self._whole_batch(mine, batch))
+        shares = self.from_all_devices([] if batch.filler else mine)
+        negatives = Negatives(mine, [group for share in shares for group in share])
         reading = Reading(batch.contexts, negatives.texts, self.lexicon, self.meanings)
         rows, columns = negatives.needed()
         found = self._scores(reading, Pairs(rows, columns, negatives.encoders))
@@ -171,11 +172,3 @@ class Echo(CommentModel):
             vectors = self.associations(reading)
         scores: Tensor = self.ranker(reading, vectors, pairs)
         return scores
-
-    def _whole_batch(self, mine: list[Group], batch: Batch) -> list[Group]:
-        """The groups of all devices, so that their number changes no negative."""
-        if not (batch.moments and distributed.is_initialized()):
-            return mine
-        shares: list[Any] = [None] * distributed.get_world_size()
-        distributed.all_gather_object(shares, [] if batch.filler else mine)
-        return [group for share in shares for group in share]

@@ -54,6 +54,7 @@ class Negatives:
     """
 
     def __init__(self, mine: Sequence[Group], everyone: Sequence[Group]) -> None:
+        everyone = everyone or mine  # a validation's filler
         self.texts = sorted({text for group in (*mine, *everyone) for text in group.texts})
         numbers = {text: number for number, text in enumerate(self.texts)}
         self.rows = np.repeat(np.arange(len(mine)), [len(group.texts) for group in mine])

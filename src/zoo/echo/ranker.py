@@ -8,14 +8,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from zoo.data.timeline import spans
 from zoo.echo.associations import VIEWS, Vectors
-from zoo.echo.grams import ORDERS, expand
+from zoo.echo.grams import ORDERS
 from zoo.echo.lexicon import KNOWN_ORDERS
 from zoo.echo.reading import ROLES, Reading
 from zoo.nn.ragged import Indices, to_device
 
 HIDDEN, POOLED = 32, 16
-COSINE_SCALE = 4  # brings cosines to about unit variance
+COSINE_SCALE = 4  # like the other constants below, it brings an input to about unit size
 
 
 class Pairs(NamedTuple):
@@ -40,6 +41,11 @@ def _network(*sizes: int) -> nn.Sequential:
 
 def _columns(like: Tensor, *columns: NDArray[Any]) -> Tensor:
     return to_device(np.column_stack(columns).astype(np.float32), like.device).to(like.dtype)
+
+
+def _expand(starts: Indices, sizes: Indices) -> tuple[Indices, Indices]:
+    """For each element of these ranges: the number of its range, and the element."""
+    return np.repeat(np.arange(len(sizes)), sizes), spans(starts, sizes)
 
 
 def _take(values: Tensor, rows: Indices) -> Tensor:
@@ -97,15 +103,14 @@ class Ranker(nn.Module):
         common = np.log1p(reading.lexicon.counts[rows]).reshape(-1, 2 * KNOWN_ORDERS) / 4 - 1
         following = np.roll(common, -1, axis=0) * ~grams.is_end[places, None]
         length = np.log(grams.sizes[grams.texts[places]]) - 2
-        states: Tensor = self.unit(
-            _columns(like, common, following, grams.repeats()[places], length)
-        )
+        described = _columns(like, common, following, grams.repeats()[places], length)
+        states: Tensor = self.unit(described)
         return states
 
     def by_unit(self, reading: Reading, units: Tensor, pairs: Pairs) -> Tensor:
         """(P, POOLED) over the candidate's units that the context has too: in how long runs."""
         grams, echoes = reading.grams, reading.echoes()
-        pair, place = expand(grams.starts[pairs.candidates], grams.sizes[pairs.candidates] - 1)
+        pair, place = _expand(grams.starts[pairs.candidates], grams.sizes[pairs.candidates] - 1)
         echoed = echoes[pairs.contexts[pair], 0, grams.ids[place, 0]] > 0
         pair, place = pair[echoed], place[echoed]
         context = pairs.contexts[pair]
@@ -119,24 +124,20 @@ class Ranker(nn.Module):
 
     def by_text(self, reading: Reading, vectors: Vectors, pairs: Pairs) -> Tensor:
         """(P, POOLED) over the texts that the context shows: how like each the candidate is."""
-        counts, like = reading.counts, self.direct.weight
-        pair, text = expand((counts.cumsum() - counts)[pairs.contexts], counts[pairs.contexts])
+        counts, sizes, like = reading.counts, reading.grams.sizes, self.direct.weight
+        pair, text = _expand((counts.cumsum() - counts)[pairs.contexts], counts[pairs.contexts])
         candidate = pairs.candidates[pair]
         cosine = reading.cosines()[text, candidate]
         meant = COSINE_SCALE * reading.meaning_cosines()[text, candidate]
         numbers = {own: number for number, own in enumerate(reading.texts)}
         names = np.array([numbers[own] for own in reading.texts])
         same = names[reading.candidates + text] == names[candidate]
-        longer = np.log(
-            reading.grams.sizes[candidate] / reading.grams.sizes[reading.candidates + text]
-        )
+        longer = np.log(sizes[candidate] / sizes[reading.candidates + text])
         heard = _heard(vectors.cosines(vectors.texts), pairs.encoders[reading.owners])
         associated = _take(heard.flatten(), text * reading.candidates + candidate)
-        lexical = _columns(
-            like, 2 * cosine, 2 * np.sqrt(cosine), 2 * same, longer, abs(longer), meant
-        )
-        found = self.text(torch.cat([lexical, COSINE_SCALE * associated[:, None]], dim=1))
-        found = found + self.roles(to_device(reading.roles[text], like.device))
+        likeness = 2 * cosine, 2 * np.sqrt(cosine), 2 * same, longer, abs(longer), meant
+        found = torch.cat([_columns(like, *likeness), COSINE_SCALE * associated[:, None]], dim=1)
+        found = self.text(found) + self.roles(to_device(reading.roles[text], like.device))
         texts = _columns(like, np.maximum(counts, 1)[pairs.contexts])
         return _sum(found.relu(), pair, len(pairs.contexts)) / texts
 
