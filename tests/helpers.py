@@ -17,7 +17,7 @@ TINY = {
     "mml-cg": {**BLOCKS, "layers": 2},
     "klvcg": {**BLOCKS, "encoder_layers": 1, "quick_start": True},
     "matching-transformer": {**BLOCKS, "layers": 2},
-    "echo": {"width": 8, "writer_width": 32},
+    "echo": {"width": 8, "writer_width": 32, "gram_dropout": 0.0},
     "comheat": {
         "backbone": "scratch",
         "scratch_width": 64,
