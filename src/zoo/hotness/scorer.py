@@ -128,7 +128,7 @@ class Scorer:
         videos = store.edges.searchsorted(rows, "right") - 1
         about = [stored_text(store, video) for video in np.unique(videos)[:MAX_VIDEOS]]
         texts = store.comments.texts.take(rows).to_pylist()
-        learnt[Lexicon] = lexicon = Lexicon(texts, videos[rows].tolist(), list(filter(None, about)))
+        learnt[Lexicon] = lexicon = Lexicon(texts, videos.tolist(), list(filter(None, about)))
         return lexicon
 
     @cached_property
