@@ -3,7 +3,7 @@
     python benchmarks/grouping.py --data livebot [--steps 3000]
 
 Trains the small Unified Transformer twice: as usual, and with comments drawn one by one, each with
-its own context, as the authors' code draws them. Times leave out validation.
+its own context, as the authors' code draws them. Times are CPU seconds, without validation.
 """
 
 import argparse
@@ -30,15 +30,15 @@ class Curve(Callback):
         return self
 
     def on_train_start(self, *_):
-        self.since = time.perf_counter()
+        self.since = time.process_time()
 
     def on_validation_start(self, *_):
-        self.seconds += time.perf_counter() - self.since
+        self.seconds += time.process_time() - self.since
 
     def on_validation_end(self, trainer, _):
         loss = float(trainer.callback_metrics["val/loss"])
         self.points.append((trainer.global_step, self.seconds, loss))
-        self.since = time.perf_counter()
+        self.since = time.process_time()
 
 
 def train(group_size, arguments):
@@ -49,6 +49,7 @@ def train(group_size, arguments):
         "max_steps": arguments.steps,
         "val_check_interval": arguments.steps // VALIDATIONS,
         "check_val_every_n_epoch": None,
+        "accelerator": "cpu",
         "enable_progress_bar": False,
         "callbacks": [curve],
     }
