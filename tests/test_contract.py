@@ -1,7 +1,7 @@
 import plain
 import pytest
 import torch
-from helpers import assert_same_with_gradients, tiny_model
+from helpers import TINY, assert_same_with_gradients, tiny_model
 from torch.testing import assert_close
 
 from zoo import generative, testing
@@ -9,6 +9,7 @@ from zoo.baselines.unified_transformer import UnifiedTransformer
 from zoo.data import contexts
 from zoo.data.batch import Batch, Context, Nearby
 from zoo.generative import GenerativeModel
+from zoo.model import objective
 from zoo.nn import likelihood
 from zoo.registry import MODELS, import_class
 from zoo.testing import CHECKS, TOLERANCE, Subject, check_model
@@ -108,3 +109,17 @@ def test_matching_scores_and_gradients_match_an_independent_padded_model(tmp_pat
     model, batch = subject.model, subject.batch
     shared = model.match(model.encode(batch.contexts), batch.owners, batch.texts)
     assert_same_with_gradients(model, shared, plain.matching_scores(model, batch))
+
+
+@pytest.mark.parametrize("name", TINY)
+def test_an_empty_context_gives_a_new_model_moderate_gradients(name, tiny):
+    """The contract's subject has noise in all weights, which hides a norm that reads zeros."""
+    torch.manual_seed(0)
+    model = tiny_model(name)
+    model.adapt(tiny)
+    model.begin(model.stages[0])
+    batch = next(iter(tiny.train_dataloader()))
+    batch.contexts = [Context(), *batch.contexts[1:]]
+    objective(model.loss(batch).values()).backward()
+    gradients = [weight.grad for weight in model.parameters() if weight.grad is not None]
+    assert 0 < torch.nn.utils.get_total_norm(gradients) < 1000

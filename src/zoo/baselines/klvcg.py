@@ -139,6 +139,10 @@ class KLVCG(GenerativeModel[Ragged]):
             if isinstance(layer, nn.Linear):
                 nn.init.zeros_(layer.bias)
         output.weight = self.words.weight
+        # A second without text is all zeros, where these norms' gradient would overflow.
+        nn.init.normal_(
+            self.word_encoder.get_parameter("blocks.0.attentions.0.inner.out.bias"), std=0.02
+        )
         if self.quick_start:
             self.start_as_copy()
 
