@@ -6,6 +6,6 @@ model:
     writer_width: 128
 data:
   init_args:
-    batch_size: 128
+    batch_size: 64
 trainer:
   max_steps: 1500  # in each stage
