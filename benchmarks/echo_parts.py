@@ -1,6 +1,6 @@
 """Train Echo's ranker briefly without each of its parts, and rank the dev lists.
 
-    python benchmarks/echo_parts.py --data livebot --out FOLDER
+python benchmarks/echo_parts.py --data livebot --out FOLDER
 """
 
 import argparse
