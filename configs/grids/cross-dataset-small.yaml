@@ -1,10 +1,9 @@
 # For a CPU. Import your own live comments as `danmaku`, and comments with likes as `hot`.
-title: Three small models, from each dataset to each other
+title: Two small models, from each dataset to each other
 notes: 200 training steps, which is far from convergence. `demo` is generated data.
 models:
   - frnn
   - unified-transformer
-  - echo
   - random
   - overlap
 train: &datasets [danmaku, hot, demo]

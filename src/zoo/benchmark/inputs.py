@@ -10,7 +10,13 @@ from zoo.errors import UserError
 from zoo.registry import MANIFEST, dataset_folder
 from zoo.runs.folders import Config, flat
 
-PRETRAINED = ("model.init_args.backbone", "hotness.encoder", "text.bertscore", "text.bleurt")
+PRETRAINED = (
+    "model.init_args.backbone",
+    "model.init_args.encoder",
+    "hotness.encoder",
+    "text.bertscore",
+    "text.bleurt",
+)
 
 
 class MissingInput(UserError):
