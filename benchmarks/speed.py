@@ -116,20 +116,37 @@ def difference(ours, theirs):
     return f"{sum(a != b for a, b in zip(ours, theirs, strict=True))} of {len(ours)}"
 
 
+def batches_for(job, data, size):
+    """Test clips come round again if they run out."""
+    data.batch_size, data.clips_per_batch = size, 1
+    if job == "train":
+        yield from data.train_dataloader()
+        return
+    clips = cycle(data.test_dataloader())
+    while True:
+        some = first(clips, size)
+        yield Batch([clip.contexts[0] for clip in some], [clip.comments[0] for clip in some])
+
+
+def built(name, data, backbone, precision):
+    options = {"backbone": backbone, "backbone_precision": precision} if name == "comheat" else {}
+    model = untrained(name, data, dropout=False, **options)
+    model.decoding = GREEDY
+    return model
+
+
 def measure(name, arguments):
     """Yields a row of the table for each job."""
     data = data_for(name)
-    options = {"backbone": arguments.backbone, "backbone_precision": "float32"}
-    model = untrained(name, data, dropout=False, **options if name == "comheat" else {})
-    model.decoding = GREEDY
+    model = halved = built(name, data, arguments.backbone, "float32")
+    if name == "comheat" and not arguments.scale:
+        halved = built(name, data, arguments.backbone, "bfloat16")
     stock = None if arguments.scale else with_stock_layers(model)
     for job, size in (SIZES if ON_GPU else SLOW_ON_A_CPU.get(name, SIZES)).items():
         if job not in arguments.job:
             continue
-        data.batch_size = data.clips_per_batch = size = size * (arguments.scale or 1)
-        loader = data.train_dataloader() if job == "train" else data.test_dataloader()
-        whole = (batch for batch in loader if job == "train" or len(batch.contexts) == size)
-        batches = first(cycle(whole), arguments.repeats + 1)
+        size *= arguments.scale or 1
+        batches = first(batches_for(job, data, size), arguments.repeats + 1)
         # Where a batch is slow, a single comment does for warming up.
         one = Batch(batches[0].contexts[:1], [batches[0].comments[0][:1]])
         brief = [batches[0] if ON_GPU else one, *batches[1:]]
@@ -139,7 +156,7 @@ def measure(name, arguments):
             yield job, size, f"{seconds:.3g}", f"{peak_gigabytes():.1f}"
             continue
         fast, ours = timed(worker(job, model), batches)
-        half, _ = timed(worker(job, model, bfloat16=True), batches)
+        half, _ = timed(worker(job, halved, bfloat16=True), batches)
         if (name, job) in NO_PLAIN:
             yield job, size, "", f"{fast:.3g}", f"{half:.3g}", "", ""
             continue
