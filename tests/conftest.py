@@ -1,4 +1,3 @@
-import gc
 import json
 import os
 from contextlib import ExitStack
@@ -17,10 +16,6 @@ from zoo.data.writer import write_dataset
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)  # the models are tiny
-
-
-def pytest_collection_finish():
-    gc.freeze()  # or each full collection walks all that the libraries have imported
 
 
 def pytest_runtest_setup(item):
